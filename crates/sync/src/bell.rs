@@ -51,10 +51,7 @@ impl Bell {
         mut attempt: impl FnMut() -> Option<T>,
     ) -> Option<T> {
         let value = loop {
-            if !self.sit(seat, Sleeper::current_thread()) {
-                let_notifier_finish();
-                continue;
-            }
+            self.enlist(seat);
             match attempt() {
                 None if park_until(deadline) => {}
                 outcome => break outcome,
@@ -84,6 +81,14 @@ impl Bell {
             attempt()
         });
         value.map_or(Poll::Pending, Poll::Ready)
+    }
+
+    /// Has the next ring wake the calling thread, which may then wait for several bells at once. Check
+    /// the condition after this and before [`park_until`].
+    pub fn enlist(&self, seat: usize) {
+        while !self.sit(seat, Sleeper::current_thread()) {
+            let_notifier_finish();
+        }
     }
 
     /// Forgets the waiter in `seat`, so that its task's memory is not kept alive.
@@ -127,10 +132,10 @@ unsafe impl Sync for Seat {}
 impl Seat {
     /// Fails if the seat is held.
     fn replace(&self, sleeper: Option<Sleeper>, state: u8) -> bool {
-        if self.state.swap(HELD, Acquire) == HELD {
+        if self.state.fetch_update(Acquire, Relaxed, |now| (now != HELD).then_some(HELD)).is_err() {
             return false;
         }
-        // SAFETY: the swap gave us the seat.
+        // SAFETY: the update gave us the seat.
         let previous = self.sleeper.with_mut(|slot| unsafe { slot.replace(sleeper) });
         self.state.store(state, Release);
         drop(previous);

@@ -1,9 +1,12 @@
 //! Who is asleep, and how a thread sleeps.
 
 use std::task::Waker;
+#[cfg(not(tightloop_loom))]
+use std::thread::{self, Thread};
 use std::time::Instant;
 
-use crate::shim::thread::{self, Thread};
+#[cfg(tightloop_loom)]
+use self::modelled::{self as thread, Thread};
 
 /// A thread or task to wake.
 #[derive(Clone, Debug)]
@@ -41,4 +44,31 @@ pub fn park_until(deadline: Option<Instant>) -> bool {
         _ => thread::park(),
     }
     true
+}
+
+/// Loom's own `unpark` also wakes a thread from `join` or a lock, and then panics there.
+#[cfg(tightloop_loom)]
+mod modelled {
+    use std::sync::Arc;
+
+    #[derive(Clone, Debug, Default)]
+    pub struct Thread(Arc<loom::sync::Notify>);
+
+    loom::thread_local! {
+        static CURRENT: Thread = Thread::default();
+    }
+
+    pub fn current() -> Thread {
+        CURRENT.with(Thread::clone)
+    }
+
+    pub fn park() {
+        current().0.wait();
+    }
+
+    impl Thread {
+        pub fn unpark(&self) {
+            self.0.notify();
+        }
+    }
 }

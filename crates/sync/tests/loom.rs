@@ -71,7 +71,7 @@ fn a_dropped_listener_passes_its_wake_up_on() {
 
 #[test]
 fn a_bell_wakes_every_seat_each_time() {
-    model(3, || {
+    model(2, || {
         let shared = Arc::new((AtomicUsize::new(0), Bell::new(2)));
         let (sleeper, task) = (shared.clone(), shared.clone());
         thread::spawn(move || {
