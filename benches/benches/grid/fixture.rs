@@ -1,0 +1,81 @@
+//! Worlds to measure, checked for being lively.
+
+use std::cell::LazyCell;
+use std::time::Duration;
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+use tightloop::grid::{Size, Stats, World};
+use tightloop_benches::time;
+
+/// The tick from which a world counts as mature.
+const MATURE: u64 = 250;
+
+pub fn size(width: u32, height: u32) -> Size {
+    Size::new(width, height).expect("a valid size")
+}
+
+pub fn pool(threads: usize) -> ThreadPool {
+    ThreadPoolBuilder::new().num_threads(threads).build().expect("a thread pool")
+}
+
+/// A new world with the default density of founders.
+pub fn young(size: Size) -> World {
+    World::builder().size(size).seed(1).build().expect("a valid world")
+}
+
+/// A world that has settled, on which the next ticks have been seen to be lively.
+pub fn mature(size: Size) -> World {
+    let mut world = young(size);
+    pool(2).install(|| {
+        while world.ticks() < MATURE {
+            world.tick();
+        }
+        let mut trial = world.clone();
+        assert_lively(size, &Vec::from_iter((0..stretch(size)).map(|_| trial.tick())));
+    });
+    world
+}
+
+/// How many ticks make one measurement. Every contestant times the same ones.
+pub fn stretch(size: Size) -> u64 {
+    (16_000_000 / u64::from(size.cells())).clamp(1, 200)
+}
+
+/// Holds the means of `ticks` to the figures of a lively world, with colonies counted for each
+/// 80,000 cells.
+fn assert_lively(size: Size, ticks: &[Stats]) {
+    let share = |of: fn(&Stats) -> u32| {
+        ticks.iter().map(|stats| f64::from(of(stats))).sum::<f64>()
+            / ticks.len() as f64
+            / f64::from(size.cells())
+    };
+    let (occupied, changed) = (share(|stats| stats.occupied), share(|stats| stats.changed));
+    let colonies = share(|stats| stats.colonies) * 80_000.0;
+    assert!((0.65..=0.88).contains(&occupied), "{size}: {occupied} of the cells are occupied");
+    assert!((0.07..=0.16).contains(&changed), "{size}: {changed} of the cells change a tick");
+    assert!((40.0..=200.0).contains(&colonies), "{size}: {colonies} colonies for 80,000 cells");
+}
+
+/// A contestant that times the same `ticks` ticks of `start` over and over, on `threads` threads.
+pub fn replay(
+    threads: usize,
+    ticks: u64,
+    start: impl FnOnce() -> World,
+) -> impl FnMut(u64) -> Duration {
+    let fixture = LazyCell::new(move || (pool(threads), start()));
+    let mut expected = None;
+    move |n| {
+        let (pool, start) = &*fixture;
+        pool.install(|| {
+            let once = |_| {
+                let mut world = start.clone();
+                // The first tick of a copy sets up its workers and brings it into the caches.
+                let mut last = world.tick();
+                let elapsed = time(|| (0..ticks).for_each(|_| last = world.tick()));
+                assert_eq!(last, *expected.get_or_insert(last));
+                elapsed
+            };
+            (0..n / ticks).map(once).sum()
+        })
+    }
+}
