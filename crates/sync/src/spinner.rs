@@ -28,6 +28,8 @@ const MAX_YIELDS: u8 = 128;
 const PAUSES_PER_CLOCK_READ: u32 = 8;
 /// The longest gap between polls of a stream, which bounds the latency that batching adds.
 const MAX_PACE: u8 = 128;
+/// A yield this long ran another thread, which spinning would only have kept from the core.
+const SHARED_CORE: Duration = Duration::from_nanos(1500);
 /// A yield this long gave a whole time slice to a thread that does not wait. Sleeping is better
 /// then, since the scheduler favours a thread that wakes.
 const LOST_SLICE: Duration = Duration::from_millis(1);
@@ -100,6 +102,7 @@ impl Spinner {
             pace: self.pace.load(Relaxed),
             polls: 0,
             pauses: 0,
+            shared_core: false,
         }
     }
 
@@ -114,7 +117,8 @@ impl Spinner {
             return self.spin_nanos.store(MAX_SPIN_NANOS, Relaxed);
         }
         let spin_nanos = self.spin_nanos.load(Relaxed) / 2;
-        self.spin_nanos.store(if spin_nanos < MIN_SPIN_NANOS { 0 } else { spin_nanos }, Relaxed);
+        let futile = backoff.shared_core || spin_nanos < MIN_SPIN_NANOS;
+        self.spin_nanos.store(if futile { 0 } else { spin_nanos }, Relaxed);
         let (yields, probe_every) = match (backoff.phase, self.yields.load(Relaxed)) {
             (Phase::Yield, _) => (MAX_YIELDS, PROBE_EVERY),
             (Phase::LostSlice, ..16) => (0, PROBE_EVERY_BESIDE_HOG),
@@ -190,6 +194,7 @@ pub struct Backoff {
     pace: u8,
     polls: u32,
     pauses: u32,
+    shared_core: bool,
 }
 
 impl Backoff {
@@ -248,7 +253,9 @@ impl Backoff {
         }
         self.yields -= 1;
         thread::yield_now();
-        if *self.since.insert(Instant::now()) - before >= LOST_SLICE {
+        let away = *self.since.insert(Instant::now()) - before;
+        self.shared_core |= away >= SHARED_CORE;
+        if away >= LOST_SLICE {
             self.phase = Phase::LostSlice;
         }
         true

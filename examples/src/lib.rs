@@ -1,0 +1,17 @@
+//! Support for testing the programs in `examples/`.
+
+use std::env;
+use std::process::Command;
+
+/// A command that runs the example `name`, which `cargo test` builds beside the calling test.
+///
+/// # Panics
+///
+/// If the example has not been built, as happens under `cargo test --test NAME`.
+pub fn example(name: &str) -> Command {
+    let test = env::current_exe().expect("the test knows its own path");
+    let profile = test.ancestors().nth(2).expect("tests run from <profile>/deps");
+    let program = profile.join("examples").join(name).with_extension(env::consts::EXE_EXTENSION);
+    assert!(program.exists(), "{} is not built: add `--example {name}`", program.display());
+    Command::new(program)
+}
