@@ -28,7 +28,7 @@
 
 mod bell;
 mod handshake;
-mod membarrier;
+pub mod membarrier;
 pub mod shim;
 mod signal;
 mod sleeper;

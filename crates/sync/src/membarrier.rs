@@ -1,6 +1,23 @@
 //! A memory barrier on every running thread of this process, where the kernel offers one.
+//!
+//! It lets the rare side of a handshake pay for the store-to-load order that both sides need. It
+//! does not reach other processes.
 
-pub(crate) use imp::{all_threads, available, prepare};
+/// Asks the kernel for the barrier, once. That takes an RCU grace period (10 ms or more), so a
+/// short-lived thread does it while callers get by with fences.
+pub fn prepare() {
+    imp::prepare();
+}
+
+/// Whether [`all_threads`] may be relied on.
+pub fn available() -> bool {
+    imp::available()
+}
+
+/// Runs the barrier. Call it only after [`available`] has been true.
+pub fn all_threads() {
+    imp::all_threads();
+}
 
 #[cfg(all(target_os = "linux", not(any(tightloop_loom, miri))))]
 mod imp {
@@ -12,9 +29,7 @@ mod imp {
 
     static AVAILABLE: AtomicBool = AtomicBool::new(false);
 
-    /// Asks the kernel for the barrier, once. That takes an RCU grace period (10 ms or more), so
-    /// a short-lived thread does it while callers get by with fences.
-    pub(crate) fn prepare() {
+    pub(super) fn prepare() {
         static ASKED: AtomicBool = AtomicBool::new(false);
         if ASKED.load(Ordering::Relaxed) || ASKED.swap(true, Ordering::Relaxed) {
             return;
@@ -27,12 +42,11 @@ mod imp {
         });
     }
 
-    pub(crate) fn available() -> bool {
+    pub(super) fn available() -> bool {
         AVAILABLE.load(Ordering::Acquire)
     }
 
-    /// Call only after [`available`] has been true.
-    pub(crate) fn all_threads() {
+    pub(super) fn all_threads() {
         if membarrier(MembarrierCommand::PrivateExpedited).is_err() {
             // A sandbox installed since then forbids it. Nobody will rely on it again, and stores
             // that already did leave their store buffers within a scheduler tick.
@@ -44,13 +58,13 @@ mod imp {
 
 #[cfg(not(all(target_os = "linux", not(any(tightloop_loom, miri)))))]
 mod imp {
-    pub(crate) fn prepare() {}
+    pub(super) fn prepare() {}
 
-    pub(crate) fn available() -> bool {
+    pub(super) fn available() -> bool {
         false
     }
 
-    pub(crate) fn all_threads() {
+    pub(super) fn all_threads() {
         unreachable!("the barrier is never available here")
     }
 }
