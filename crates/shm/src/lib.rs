@@ -1,1 +1,6 @@
-//! shm
+//! Calls between processes through shared memory.
+
+#![cfg(target_os = "linux")]
+
+pub mod descriptor;
+pub mod segment;
