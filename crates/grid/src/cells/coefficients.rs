@@ -102,16 +102,16 @@ pub(super) struct Grower {
     /// The share of its own cells around a place above which it feels crowded.
     pub crowd_threshold: f32,
     pub crowd_aversion: f32,
-    /// The pull of foreign scent.
-    pub pursuit: f32,
-    /// The factor for a place that touches an enemy.
-    pub boldness: f32,
+    /// The pull of foreign scent, and of its own.
+    pub pull: [f32; 2],
+    /// The factors for a place that touches no enemy, and one that does.
+    pub boldness: [f32; 2],
     /// How many cells it looks ahead.
-    pub range: f32,
-    /// The factor for seeing an enemy within that range.
-    pub charge: f32,
-    /// The factor for a distant colony lying ahead.
-    pub company: f32,
+    pub range: i32,
+    /// The factors for seeing an enemy, itself and empty land within that range.
+    pub outlook: [f32; 3],
+    /// The factors for the same lying far ahead.
+    pub company: [f32; 3],
 }
 
 impl Grower {
@@ -143,11 +143,18 @@ impl Grower {
             edge_affinity: genome[EdgeAffinity],
             crowd_threshold: genome[QuorumThreshold],
             crowd_aversion: 1.0 - genome[CrowdTolerance],
-            pursuit: 0.5 * genome[ScentSense] * (aggression - genome[Defence]),
-            boldness: 0.3 + 0.4 * aggression,
-            range: 2.0 + 6.0 * genome[Range],
-            charge: 1.0 + (aggression - 0.5) * if aggression > 0.5 { 0.6 } else { 0.4 },
-            company: 1.0 + 0.4 * genome[Sociability],
+            pull: [
+                0.5 * genome[ScentSense] * (aggression - genome[Defence]),
+                -0.3 * (1.0 - genome[CrowdTolerance]),
+            ],
+            boldness: [1.0, 0.3 + 0.4 * aggression],
+            range: (2.5 + 6.0 * genome[Range]) as i32,
+            outlook: [
+                1.0 + (aggression - 0.5) * if aggression > 0.5 { 0.6 } else { 0.4 },
+                1.0,
+                1.3,
+            ],
+            company: [1.0 + 0.4 * genome[Sociability], 1.0, 1.0],
         }
     }
 }

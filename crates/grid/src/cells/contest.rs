@@ -1,8 +1,6 @@
 //! Growth and combat. A vector kernel gives each cell at most one challenger from among its
 //! neighbours; only the cells that have one are then looked at singly, without branches.
 
-use std::hint::select_unpredictable as select;
-
 use fearless_simd::prelude::*;
 
 use super::coefficients::Fighter;
@@ -13,8 +11,14 @@ use crate::planes::{Bounds, CHUNK, HEADINGS, chunk_at};
 use crate::random::{draws, unit};
 use crate::simd::Lanes;
 
+/// The factor for attacking a colony over twice as large, of like size, and half as large.
+const ODDS: [f32; 3] = [0.85, 1.0, 1.15];
+
 /// The chance, in 65,536ths, that a cell without nutrient is even tried.
 const BARREN_CHANCE: u16 = 20_000;
+
+/// The most that the prospects beyond a cell can multiply the chance of growing into it.
+const BEST_PROSPECT: f32 = 1.6;
 
 /// The situation of a challenged cell, in one lane.
 #[derive(Clone, Copy)]
@@ -50,6 +54,12 @@ impl Situation {
 #[inline(always)]
 fn level(byte: u8) -> f32 {
     f32::from(byte) * (1.0 / 255.0)
+}
+
+/// `f32::max` without its care for NaN, which makes it one instruction.
+#[inline(always)]
+fn at_least(value: f32, floor: f32) -> f32 {
+    if value > floor { value } else { floor }
 }
 
 /// An offset from a shortlist. The remainder changes nothing, but spares the bounds checks.
@@ -116,56 +126,77 @@ impl Pass<'_> {
         }
     }
 
-    /// Decides the claims on empty cells, and starts the list of winners.
+    /// Works out each claim's chance from what lies at and around the cell, and drops the claims
+    /// that no prospect could save. That is about half, and the prospects cost more than this.
     #[inline(always)]
-    pub(super) fn growth(&self, key: u64, start: usize, scratch: &mut Scratch) {
-        let (layout, before) = (self.layout, self.before);
-        let (owners, nutrients) = (&*before.owner, &*before.nutrient);
-        let (toxins, scents) = (chunk_at(&before.toxin, start), chunk_at(&before.scent, start));
-        let sources = chunk_at(&before.source, start);
-        let (right, bottom) = (layout.size.width() as i32 - 1, layout.size.height() as i32 - 1);
-        let (per_column, per_row) = (1.0 / right.max(1) as f32, 1.0 / bottom.max(1) as f32);
+    pub(super) fn weigh_claims(&self, key: u64, start: usize, scratch: &mut Scratch) {
+        let before = self.before;
+        let (nutrients, toxins) =
+            (chunk_at(&before.nutrient, start), chunk_at(&before.toxin, start));
+        let (scents, sources) = (chunk_at(&before.scent, start), chunk_at(&before.source, start));
+        let growers = &self.tables.growers[..];
 
-        let mut winners = 0;
+        let mut hopeful = 0;
         for &item in scratch.claims.as_slice() {
             let cell = offset(item);
             let (colony, situation) =
                 (scratch.challenger[cell], Situation(scratch.situation[cell]));
-            let grower = &self.tables.growers[usize::from(colony)];
+            let grower = &growers[usize::from(colony)];
+            let allies = f32::from(situation.allies());
+
+            let crowding = at_least(allies / 8.0 - grower.crowd_threshold, 0.0);
+            let habitat = (1.0 + grower.nutrient_sense * (level(nutrients[cell]) - 0.5))
+                * (1.0 - grower.toxin_sense * level(toxins[cell]))
+                * (1.0 - crowding * grower.crowd_aversion);
+            let pull = grower.pull[usize::from(sources[cell] == colony)];
+            let front = grower.boldness[usize::from(situation.occupied() > situation.allies())];
+            let chance = (grower.push[situation.heading()] * front * at_least(habitat, 0.3))
+                * ((1.0 + pull * level(scents[cell])) * (0.85 + 0.15 * allies));
+
+            let [roll, ..] = draws(key, cell);
+            scratch.hopefuls[hopeful % CHUNK] = (item, chance);
+            hopeful += usize::from(unit(roll) < chance * BEST_PROSPECT);
+        }
+        scratch.hopeful = hopeful;
+    }
+
+    /// Decides the remaining claims by what lies further off, and starts the list of winners.
+    #[inline(always)]
+    pub(super) fn growth(&self, key: u64, start: usize, scratch: &mut Scratch) {
+        let layout = *self.layout;
+        let (owners, nutrients) = (&*self.before.owner, &*self.before.nutrient);
+        let growers = &self.tables.growers[..];
+        let (right, bottom) = (layout.size.width() as i32 - 1, layout.size.height() as i32 - 1);
+        let (per_column, per_row) = (1.0 / right.max(1) as f32, 1.0 / bottom.max(1) as f32);
+
+        let mut winners = 0;
+        for &(item, chance) in &scratch.hopefuls[..scratch.hopeful] {
+            let cell = offset(item);
+            let colony = scratch.challenger[cell];
+            let grower = &growers[usize::from(colony)];
             let [roll, near, far, _] = draws(key, cell);
             let (x, y) = layout.position(start + cell);
             let (x, y) = (x as i32, y as i32);
-            let allies = f32::from(situation.allies());
 
             let (across, down) = ((2 * x - right).abs() as f32, (2 * y - bottom).abs() as f32);
-            let rim = (across * per_column).max(down * per_row);
-            let crowding = (allies / 8.0 - grower.crowd_threshold).max(0.0);
-            let habitat = (1.0 + grower.nutrient_sense * (level(nutrients[start + cell]) - 0.5))
-                * (1.0 - grower.toxin_sense * level(toxins[cell]))
-                * (1.0 + grower.edge_affinity * (rim - 0.5))
-                * (1.0 - crowding * grower.crowd_aversion);
-            let pull =
-                select(sources[cell] == colony, -0.3 * grower.crowd_aversion, grower.pursuit);
-            let front = select(situation.occupied() > situation.allies(), grower.boldness, 1.0);
+            let rim = at_least(across * per_column, down * per_row);
 
             // One cell at a random distance stands in for the mean over the whole line of sight.
-            let (dx, dy) = HEADINGS[situation.heading()];
+            let (dx, dy) = HEADINGS[Situation(scratch.situation[cell]).heading()];
             let ahead = |distance: i32| {
                 let (x, y) = (x + dx * distance, y + dy * distance);
                 layout.index(x.max(0).min(right) as u32, y.max(0).min(bottom) as u32)
             };
-            let is_enemy = |owner: u16| (owner != Slot::EMPTY.0) & (owner != colony);
-            let seen = ahead(1 + ((grower.range as i32 * i32::from(near)) >> 16));
-            let outlook = (1.0 + 0.5 * grower.nutrient_sense * level(nutrients[seen]))
-                * select(owners[seen] == Slot::EMPTY.0, 1.3, 1.0)
-                * select(is_enemy(owners[seen]), grower.charge, 1.0);
-            let distant = owners[ahead(5 + ((26 * i32::from(far)) >> 16))];
+            let sight =
+                |owner: u16| usize::from(owner == colony) + 2 * usize::from(owner == Slot::EMPTY.0);
+            let seen = ahead(1 + ((grower.range * i32::from(near)) >> 16));
+            let distant = ahead(5 + ((26 * i32::from(far)) >> 16));
+            let prospect = (1.0 + grower.edge_affinity * (rim - 0.5))
+                * (1.0 + 0.5 * grower.nutrient_sense * level(nutrients[seen]))
+                * (grower.outlook[sight(owners[seen])] * grower.company[sight(owners[distant])]);
 
-            let chance = (grower.push[situation.heading()] * habitat.max(0.3))
-                * ((1.0 + pull * level(scents[cell])) * (0.85 + 0.15 * allies))
-                * (outlook * (front * select(is_enemy(distant), grower.company, 1.0)));
             scratch.winners.items[winners] = item;
-            winners += usize::from(unit(roll) < chance);
+            winners += usize::from(unit(roll) < chance * prospect);
         }
         scratch.winners.len = winners;
     }
@@ -207,7 +238,7 @@ impl Pass<'_> {
                 + usize::from(attacker.population >= 2 * defender.population);
             let attack = (attacker.thrust[heading] * (1.3 + 0.15 * allies)
                 + attacker.venom[heading])
-                * (vigour(attacker, origin) * [0.85, 1.0, 1.15][odds]);
+                * (vigour(attacker, origin) * ODDS[odds]);
             let defence = (defender.guard + defender.cohesion * f32::from(situation.kin()))
                 * vigour(defender, start + cell);
             let won = unit(roll) * (attack + defence + 0.1)

@@ -132,6 +132,9 @@ struct Scratch {
     claims: Shortlist,
     fights: Shortlist,
     winners: Shortlist,
+    /// The claims that may yet succeed, with their chances, and how many there are.
+    hopefuls: Chunk<(u16, f32)>,
+    hopeful: usize,
 }
 
 /// One thread's share of the memory.
@@ -155,6 +158,8 @@ impl Worker {
             claims: Shortlist::EMPTY,
             fights: Shortlist::EMPTY,
             winners: Shortlist::EMPTY,
+            hopefuls: [(0, 0.0); CHUNK],
+            hopeful: 0,
         };
         Self { scratch, tallies: Vec::with_capacity(slots) }
     }
@@ -221,7 +226,9 @@ impl Pass<'_> {
         self.toxin(simd, to, scratch);
         self.observer.enter(Phase::Growth);
         self.challenge(simd, keys.bits() as u32, to, scratch);
-        self.growth(keys.bits(), to.start, scratch);
+        let key = keys.bits();
+        self.weigh_claims(key, to.start, scratch);
+        self.growth(key, to.start, scratch);
         self.observer.enter(Phase::Combat);
         self.combat(keys.bits(), to.start, scratch, tallies);
         self.settle(to, scratch, tallies);
