@@ -97,6 +97,8 @@ pub struct Colony {
     pub success: [f32; 4],
     /// Whether stress has put it to sleep.
     pub dormant: bool,
+    /// How many cells it grew in the last tick.
+    pub births: u32,
     /// A box that holds all its cells, and perhaps more.
     #[serde(skip)]
     pub(crate) bounds: Bounds,
@@ -120,6 +122,7 @@ impl Colony {
             signal: 0.0,
             success: [0.0; 4],
             dormant: false,
+            births: 0,
             bounds: Bounds::default(),
         }
     }
@@ -152,6 +155,7 @@ impl Colony {
     /// Takes in what happened to the colony's cells.
     pub(crate) fn absorb(&mut self, tally: &Tally) {
         self.profile.population = self.profile.population + tally.gained - tally.lost;
+        self.births = tally.births();
         self.bounds = self.bounds.union(tally.bounds);
 
         let harm = 0.02 * tally.sickened as f32 + 0.01 * tally.overrun as f32;
@@ -164,28 +168,25 @@ impl Colony {
         }
     }
 
-    /// Mutates at most once. Returns the new genome instead of adopting it if it founds a species.
-    pub(crate) fn mutate(
-        &mut self,
-        births: u32,
-        rules: &Rules,
-        stream: &mut Stream,
-    ) -> Option<Genome> {
+    /// Mutates at most once. If the mutation is to found a species, the colony stays as it is and
+    /// returns the stream from which [`Genome::mutated`] makes the mutant.
+    pub(crate) fn mutate(&mut self, rules: &Rules, stream: &mut Stream) -> Option<Stream> {
         let mutability = self.genome[Trait::Mutability];
-        let by_birth = births as f32 * mutability * (1.0 + 2.0 * self.stress);
+        let by_birth = self.births as f32 * mutability * (1.0 + 2.0 * self.stress);
         let by_time =
             (0.08 + 0.6 * mutability) * (1.0 + 2.5 * self.stress) * (1.0 + self.size() / 300.0);
         let pressure = rules.mutation * (by_birth + by_time);
         if !stream.chance(pressure / (1.0 + pressure)) {
             return None;
         }
+        let origin = stream.clone();
         let mutant = self.genome.mutated(stream);
         // Large colonies bud more often, which keeps the number of new species steady.
         let budding = rules.speciation * (self.size() / 500.0).min(4.0);
         if self.profile.population >= 20
             && stream.chance(budding * (0.02 + 0.15 * mutant.distance(&self.genome)))
         {
-            return Some(mutant);
+            return Some(origin);
         }
         self.genome = mutant;
         self.profile.colour = self.profile.colour.drifted(stream);

@@ -5,8 +5,9 @@
 //!
 //! - **One history for a seed**, whatever the number of threads, the instruction set or the
 //!   platform, and whether or not the run was saved and resumed. [`World::hash`] tells.
-//! - **Bounded memory.** A world from 1×1 to 8192×8192 takes at most 32 bytes a cell plus 1 MiB,
-//!   all reserved by the end of its first tick. Later ticks allocate nothing.
+//! - **Bounded memory.** A world from 1×1 to 8192×8192 takes at most 32 bytes a cell (plus 1 MiB
+//!   if it is tiny, and 1 KiB for each extra founder), all reserved by the end of its first tick.
+//!   Later ticks allocate nothing.
 //! - **No wrapping.** A world that runs out of colony slots stops making colonies.
 //! - **Checked input.** A damaged [snapshot](World::read_snapshot) or [frame] is refused with its
 //!   cause.

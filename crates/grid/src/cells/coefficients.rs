@@ -1,5 +1,7 @@
 //! Each colony's genome and state, boiled down once a tick to what its cells look up.
 
+use std::hint::black_box;
+
 use crate::colony::Colony;
 use crate::genome::Trait::*;
 use crate::planes::HEADINGS;
@@ -174,6 +176,15 @@ impl Tables {
             vitals: vec![Vitals::default(); slots.next_power_of_two()],
             fighters: Vec::with_capacity(slots),
             growers: Vec::with_capacity(slots),
+        }
+    }
+
+    /// Draws the tables into this core's cache. Another core has just written them, and reading
+    /// them in order overlaps the transfers that the cells would wait for one by one.
+    pub fn prefetch(&self) {
+        for ((vitals, fighter), grower) in self.vitals.iter().zip(&self.fighters).zip(&self.growers)
+        {
+            black_box((vitals[0], fighter.guard, grower.push[0], grower.range));
         }
     }
 

@@ -8,6 +8,7 @@ mod contest;
 mod fields;
 mod tally;
 
+use std::iter::{from_fn, once};
 use std::sync::Mutex;
 
 use fearless_simd::{Simd, dispatch};
@@ -23,6 +24,9 @@ use crate::simd::{InstructionSet, Shortlist};
 
 /// The fewest chunks that repay waking a thread.
 const CHUNKS_PER_WORKER: usize = 4;
+
+/// Work that needs no cells, and so can be done while other threads start on them.
+type Chore<'a> = &'a mut (dyn FnMut() + Send);
 
 /// What every chunk of one tick reads.
 #[derive(Clone, Copy)]
@@ -49,7 +53,6 @@ struct Target<'a> {
 }
 
 /// Consecutive chunks of the next planes.
-#[derive(Default)]
 struct Band<'a> {
     start: usize,
     owner: &'a mut [Chunk<u16>],
@@ -166,37 +169,50 @@ impl Worker {
 }
 
 impl Pass<'_> {
-    /// Shares `band` out among `workers`.
-    fn share<'b>(&self, mut band: Band<'b>, workers: &mut [Worker]) {
+    /// Shares `band` out among `workers`, the first of which does `chore` before its cells.
+    fn share<'b>(&self, mut band: Band<'b>, workers: &mut [Worker], chore: Chore<'_>) {
         match workers {
-            [alone] => self.work(alone, || (band.len() > 0).then(|| std::mem::take(&mut band))),
+            [alone] => {
+                chore();
+                self.work(alone, once(band));
+            }
             // A pair works inwards from both ends until it meets. That balances the load, and each
             // thread still finds the same cells in its cache as on the last tick.
             [first, second] => {
-                let band = Mutex::new(band);
+                // Only the middle is contested, since each turn at the lock is a trip between cores.
+                let assured = band.len() * 3 / 8;
+                let (top, bottom) = (band.take_front(assured), band.take_back(assured));
+                let middle = Mutex::new(band);
                 let next = |take: fn(&mut Band<'b>, usize) -> Band<'b>| {
-                    let mut rest = band.lock().expect("splitting a band does not panic");
-                    let chunks = rest.len().div_ceil(8);
+                    let mut rest = middle.lock().expect("splitting a band does not panic");
+                    let chunks = rest.len().div_ceil(3);
                     (chunks > 0).then(|| take(&mut rest, chunks))
                 };
                 rayon::join(
-                    || self.work(first, || next(Band::take_front)),
-                    || self.work(second, || next(Band::take_back)),
+                    || {
+                        chore();
+                        self.work(first, once(top).chain(from_fn(|| next(Band::take_front))));
+                    },
+                    || self.work(second, once(bottom).chain(from_fn(|| next(Band::take_back)))),
                 );
             }
             _ => {
                 let total = workers.len();
                 let (upper, lower) = workers.split_at_mut((total / 2).next_multiple_of(2));
                 let top = band.take_front(band.len() * upper.len() / total);
-                rayon::join(|| self.share(top, upper), || self.share(band, lower));
+                rayon::join(
+                    || self.share(top, upper, chore),
+                    || self.share(band, lower, &mut || ()),
+                );
             }
         }
     }
 
-    fn work<'b>(&self, worker: &mut Worker, mut next: impl FnMut() -> Option<Band<'b>>) {
+    fn work<'b>(&self, worker: &mut Worker, bands: impl Iterator<Item = Band<'b>>) {
+        self.tables.prefetch();
         worker.tallies.clear();
         worker.tallies.resize(self.tables.fighters.len(), Tally::default());
-        while let Some(band) = next() {
+        for band in bands {
             self.run(band, worker);
         }
     }
@@ -247,7 +263,6 @@ pub(crate) struct Engine {
 pub(crate) struct Inputs<'a> {
     pub layout: &'a Layout,
     pub before: &'a Planes,
-    pub colonies: &'a [Option<Colony>],
     pub rules: &'a Rules,
     pub dice: Dice,
     pub instructions: InstructionSet,
@@ -262,20 +277,26 @@ impl Engine {
         Self { tables, workers, slots }
     }
 
-    /// Computes the planes `after` one tick, and returns a tally for each slot.
-    pub fn run(&mut self, inputs: Inputs<'_>, after: &mut Planes) -> &[Tally] {
-        let Inputs { layout, before, colonies, rules, dice, instructions, observer } = inputs;
+    /// Takes all that the next [`run`](Self::run) needs to know of the colonies.
+    pub fn prepare(&mut self, colonies: &[Option<Colony>], rules: &Rules) {
+        self.tables.refresh(colonies, rules);
+    }
+
+    /// Computes the planes `after` one tick, calls `chore` once, and returns each slot's tally.
+    pub fn run(&mut self, inputs: Inputs<'_>, after: &mut Planes, chore: Chore<'_>) -> &[Tally] {
+        let Inputs { layout, before, rules, dice, instructions, observer } = inputs;
         let threads = self.threads(layout);
         while self.workers.len() < threads {
             self.workers.push(Worker::new(self.slots));
         }
-        observer.enter(Phase::Coefficients);
-        self.tables.refresh(colonies, rules);
 
         let tables = &self.tables;
         let workers = &mut self.workers[..threads];
-        Pass { layout, before, tables, rules, dice, instructions, observer }
-            .share(Band::whole(after, layout), workers);
+        Pass { layout, before, tables, rules, dice, instructions, observer }.share(
+            Band::whole(after, layout),
+            workers,
+            chore,
+        );
 
         let (first, others) = workers.split_first_mut().expect("there is a worker");
         for other in others {
@@ -286,7 +307,7 @@ impl Engine {
 
     /// How many of the pool's threads to use: no more than have enough to do, nor than fit into
     /// four bytes a cell.
-    fn threads(&self, layout: &Layout) -> usize {
+    pub fn threads(&self, layout: &Layout) -> usize {
         let worker_bytes = size_of::<Worker>() + self.slots * size_of::<Tally>();
         let affordable = (4 * layout.size.cells() as usize / worker_bytes).max(2);
         match (layout.chunks / CHUNKS_PER_WORKER).min(affordable) {

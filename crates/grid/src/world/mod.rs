@@ -19,7 +19,7 @@ use crate::name::Name;
 use crate::phase::{Observer, Phase};
 use crate::pieces::Pieces;
 use crate::planes::{Bounds, Layout, Planes};
-use crate::random::Dice;
+use crate::random::{Dice, Stream};
 use crate::registry::Registry;
 use crate::rules::Rules;
 use crate::simd::InstructionSet;
@@ -92,6 +92,8 @@ pub(crate) struct State {
     /// The planes as they were before the last tick. The next one overwrites them.
     previous: Planes,
     pieces: Pieces,
+    /// The colonies that are to found a species in this tick, each with its mutant's stream.
+    buds: Vec<(Slot, Stream)>,
     pub instructions: InstructionSet,
 }
 
@@ -110,6 +112,7 @@ impl World {
             rules,
             seed,
             next_id: 1,
+            buds: Vec::with_capacity(colonies.capacity()),
             colonies,
             planes: Planes::new(&layout),
             stats: Stats::default(),

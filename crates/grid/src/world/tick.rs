@@ -6,27 +6,45 @@ use crate::colony::Slot;
 use crate::phase::{Observer, Phase};
 use crate::random::Purpose;
 
+/// Runs a serial step. In a `shared` tick it runs in the pool, beside an empty job: an idle rayon
+/// thread falls asleep within microseconds, and would then come late to the next pass.
+fn keeping_company<T: Send>(shared: bool, step: impl FnOnce() -> T + Send) -> T {
+    if shared { rayon::join(step, || ()).0 } else { step() }
+}
+
 impl State {
     pub(super) fn tick(&mut self, engine: &mut Engine, observer: Observer<'_>) -> Stats {
+        let shared = engine.threads(&self.layout) > 1;
+        keeping_company(shared, || self.run_phases(engine, observer, shared))
+    }
+
+    fn run_phases(&mut self, engine: &mut Engine, observer: Observer<'_>, shared: bool) -> Stats {
         self.stats = Stats { tick: self.stats.tick + 1, ..Stats::default() };
         std::mem::swap(&mut self.planes, &mut self.previous);
-        let inputs = Inputs {
-            layout: &self.layout,
-            before: &self.previous,
-            colonies: self.colonies.entries(),
-            rules: &self.rules,
-            dice: self.dice(),
-            instructions: self.instructions,
-            observer,
-        };
-        let tallies = engine.run(inputs, &mut self.planes);
+        observer.enter(Phase::Coefficients);
+        engine.prepare(self.colonies.entries(), &self.rules);
+
+        let (dice, rules) = (self.dice(), &self.rules);
+        let (layout, before, instructions) = (&self.layout, &self.previous, self.instructions);
+        let inputs = Inputs { layout, before, rules, dice, instructions, observer };
+        // The cells go by the coefficients alone, so genomes can change meanwhile.
+        let tallies = engine.run(inputs, &mut self.planes, &mut || {
+            observer.enter(Phase::Mutation);
+            for colony in self.colonies.entries_mut().iter_mut().flatten() {
+                let stream = &mut dice.stream(Purpose::Mutation, colony.profile.id.0);
+                self.buds
+                    .extend(colony.mutate(rules, stream).map(|bud| (colony.profile.slot, bud)));
+            }
+        });
 
         observer.enter(Phase::Nutrient);
         self.weather();
+        observer.enter(Phase::Upkeep);
+        let occupied = self.book(tallies);
         observer.enter(Phase::Mutation);
-        let occupied = self.mutation(tallies);
+        self.speciation(tallies);
         observer.enter(Phase::Merging);
-        self.encounters(tallies);
+        keeping_company(shared, || self.encounters(tallies));
         observer.enter(Phase::Division);
         self.division();
         observer.enter(Phase::Immigration);
@@ -51,31 +69,28 @@ impl State {
         }
     }
 
-    /// Books each colony's tally and lets it mutate. Returns the number of occupied cells.
-    fn mutation(&mut self, tallies: &[Tally]) -> u32 {
-        let dice = self.dice();
+    /// Books each colony's tally. Returns the number of occupied cells.
+    fn book(&mut self, tallies: &[Tally]) -> u32 {
         let mut occupied = 0;
-        for (slot, tally) in tallies.iter().enumerate() {
-            // A species founded earlier in this loop may have taken a slot that was vacant.
-            let entry = self.colonies.entries_mut()[slot].as_mut();
-            let Some(colony) = entry.filter(|colony| colony.born < self.stats.tick) else {
-                continue;
-            };
+        for (entry, tally) in self.colonies.entries_mut().iter_mut().zip(tallies) {
+            let Some(colony) = entry else { continue };
             colony.absorb(tally);
             occupied += colony.profile.population;
             self.stats.births += tally.births();
             self.stats.deaths += tally.deaths();
             self.stats.captures += tally.captures();
-            self.stats.changed = self.stats.changed.wrapping_add(tally.gained + tally.deaths());
-
-            let stream = &mut dice.stream(Purpose::Mutation, colony.profile.id.0);
-            if let Some(mutant) = colony.mutate(tally.births(), &self.rules, stream)
-                && let Some(foothold) = tally.foothold()
-            {
-                self.speciate(Slot(slot as u16), mutant, foothold);
-            }
+            self.stats.changed += tally.gained + tally.deaths();
         }
         occupied
+    }
+
+    /// Founds the species that mutation called for, each at a cell that its parent has just gained.
+    fn speciation(&mut self, tallies: &[Tally]) {
+        while let Some((parent, mut stream)) = self.buds.pop() {
+            if let Some(foothold) = tallies[parent.index()].foothold() {
+                self.speciate(parent, self.colonies[parent].genome.mutated(&mut stream), foothold);
+            }
+        }
     }
 
     /// Lets each colony merge or trade genes with one that it touches.
