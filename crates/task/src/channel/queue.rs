@@ -1,0 +1,329 @@
+//! Bounded and unbounded channels: a single-producer single-consumer queue with a lock at each end.
+//!
+//! The ends meet only through their published positions, and each reads the other's only when it has
+//! used up what it last saw. Whoever waits is listed under the *other* end's lock, so that end finds
+//! it with a plain load, and no wake-up can fall between a check and a sleep.
+
+use std::collections::VecDeque;
+
+use tightloop_sync::CachePadded;
+use tightloop_sync::shim::atomic::Ordering::{Acquire, Relaxed, Release};
+use tightloop_sync::shim::atomic::{AtomicBool, AtomicUsize};
+
+use super::error::Refusal;
+use super::segment::{Cursor, Spare};
+use super::wait::{Side, Waiter};
+use crate::lock::Lock;
+use crate::waiters::{Ticket, Waiters};
+
+/// The most values that a batch moves in one turn of a lock, which keeps turns short.
+const BATCH_TURN: usize = 1024;
+
+pub(super) struct Queue<T> {
+    back: CachePadded<Lock<End<T>>>,
+    front: CachePadded<Lock<End<T>>>,
+    tail: CachePadded<Tail>,
+    /// The front's position.
+    head: CachePadded<AtomicUsize>,
+    capacity: usize,
+    spare: Spare<T>,
+}
+
+#[repr(C)]
+struct End<T> {
+    /// Slots up to this position are in the cursor's segment and known to be ready for this end.
+    stop: usize,
+    cursor: Cursor<T>,
+    /// Those who wait for this end to move: receivers at the back, senders at the front.
+    waiters: Waiters<Waiter>,
+}
+
+/// What the back publishes, always under its lock.
+struct Tail {
+    position: AtomicUsize,
+    /// Room that permits hold.
+    reserved: AtomicUsize,
+    closed: AtomicBool,
+}
+
+impl<T> End<T> {
+    fn new(cursor: Cursor<T>) -> CachePadded<Lock<Self>> {
+        CachePadded::new(Lock::new(Self { stop: 0, cursor, waiters: Waiters::new() }))
+    }
+
+    #[inline(always)]
+    fn ready(&self) -> usize {
+        self.stop.wrapping_sub(self.cursor.position)
+    }
+
+    fn allow(&mut self, slots: usize) {
+        self.stop = self.cursor.position.wrapping_add(slots.min(self.cursor.run()));
+    }
+}
+
+impl<T> Queue<T> {
+    pub(super) fn new(capacity: usize) -> Self {
+        let (back, front, spare) = Cursor::pair(capacity);
+        let (position, reserved) = (AtomicUsize::new(0), AtomicUsize::new(0));
+        Self {
+            back: End::new(back),
+            front: End::new(front),
+            tail: CachePadded::new(Tail { position, reserved, closed: AtomicBool::new(false) }),
+            head: CachePadded::new(AtomicUsize::new(0)),
+            capacity,
+            spare,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn try_send(&self, value: T) -> Result<(), (Refusal, T)> {
+        let awaited = self.back.with(|back| match self.find_room(back) {
+            Ok(()) => Ok(self.push(back, value)),
+            Err(refusal) => Err((refusal, value)),
+        })?;
+        if awaited {
+            self.wake(Side::Recv, 1);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(super) fn try_recv(&self) -> Result<T, Refusal> {
+        let mut awaited = false;
+        let value = self.front.with(|front| {
+            self.find_values(front)?;
+            awaited = !front.waiters.is_empty();
+            Ok(self.pop(front))
+        });
+        if awaited {
+            self.wake(Side::Send, 1);
+        }
+        value
+    }
+
+    /// Sends at least one of `values`, which is not empty.
+    pub(super) fn try_send_some(&self, values: &mut VecDeque<T>) -> Result<usize, Refusal> {
+        let (count, awaited) = self.back.with(|back| {
+            self.find_room(back)?;
+            let count = back.ready().min(values.len()).min(BATCH_TURN);
+            // SAFETY: `count` slots are ready.
+            values.drain(..count).for_each(|value| unsafe { back.cursor.write(value) });
+            self.tail.position.store(back.cursor.position, Release);
+            Ok((count, !back.waiters.is_empty()))
+        })?;
+        if awaited {
+            self.wake(Side::Recv, count);
+        }
+        Ok(count)
+    }
+
+    /// Receives from one value to `limit`, which is not 0.
+    pub(super) fn try_recv_some(&self, into: &mut Vec<T>, limit: usize) -> Result<usize, Refusal> {
+        let (count, awaited) = self.front.with(|front| {
+            self.find_values(front)?;
+            let count = front.ready().min(limit).min(BATCH_TURN);
+            // SAFETY: `count` slots are ready.
+            into.extend((0..count).map(|_| unsafe { front.cursor.read() }));
+            self.head.store(front.cursor.position, Release);
+            Ok((count, !front.waiters.is_empty()))
+        })?;
+        if awaited {
+            self.wake(Side::Send, count);
+        }
+        Ok(count)
+    }
+
+    /// Holds both ends, so that the room that eviction makes goes to this value and no other.
+    pub(super) fn send_evicting(&self, value: T) -> Result<Option<T>, T> {
+        let evicted = self.back.with_nestable(|back| {
+            self.front.with_nestable(|front| {
+                let evicted = match self.find_room(back) {
+                    Ok(()) => None,
+                    Err(Refusal::Closed) => return Err(value),
+                    // Permits hold all the room, so the new value is also the oldest.
+                    Err(_) if self.find_values(front).is_err() => return Ok(Some(value)),
+                    Err(_) => Some(self.pop(front)),
+                };
+                self.find_room(back).expect("there was room, or eviction made some");
+                self.push(back, value);
+                Ok(evicted)
+            })
+        })?;
+        self.wake(Side::Recv, 1);
+        Ok(evicted)
+    }
+
+    pub(super) fn try_reserve(&self) -> Result<(), Refusal> {
+        self.back.with(|back| {
+            self.find_room(back)?;
+            back.allow(back.ready() - 1);
+            self.add_reserved(1);
+            Ok(())
+        })
+    }
+
+    pub(super) fn send_reserved(&self, value: T) -> Result<(), T> {
+        let awaited = self.back.with(|back| {
+            // First, or `available` could count this value twice and let a sender sleep beside room.
+            self.add_reserved(-1);
+            match self.find_room(back) {
+                Ok(()) => Ok(self.push(back, value)),
+                Err(_) => Err(value),
+            }
+        })?;
+        if awaited {
+            self.wake(Side::Recv, 1);
+        }
+        Ok(())
+    }
+
+    pub(super) fn release(&self) {
+        self.back.with(|_| self.add_reserved(-1));
+        self.wake(Side::Send, 1);
+    }
+
+    fn add_reserved(&self, change: isize) {
+        let reserved = &self.tail.reserved;
+        reserved.store(reserved.load(Relaxed).wrapping_add_signed(change), Relaxed);
+    }
+
+    /// On success a slot is ready.
+    #[inline(always)]
+    fn find_room(&self, back: &mut End<T>) -> Result<(), Refusal> {
+        if back.ready() == 0 { self.look_at_front(back) } else { Ok(()) }
+    }
+
+    #[cold]
+    fn look_at_front(&self, back: &mut End<T>) -> Result<(), Refusal> {
+        if self.tail.closed.load(Relaxed) {
+            return Err(Refusal::Closed);
+        }
+        let queued = back.cursor.position.wrapping_sub(self.head.load(Acquire));
+        let room = self.capacity - queued - self.tail.reserved.load(Relaxed);
+        if room == 0 {
+            return Err(Refusal::NotNow);
+        }
+        if back.cursor.run() == 0 {
+            back.cursor.extend(&self.spare);
+        }
+        back.allow(room);
+        Ok(())
+    }
+
+    /// On success a slot is ready.
+    #[inline(always)]
+    fn find_values(&self, front: &mut End<T>) -> Result<(), Refusal> {
+        if front.ready() == 0 { self.look_at_back(front) } else { Ok(()) }
+    }
+
+    #[inline(always)]
+    fn look_at_back(&self, front: &mut End<T>) -> Result<(), Refusal> {
+        // In this order, since the last value is published before the channel closes.
+        let closed = self.tail.closed.load(Acquire);
+        let queued = self.tail.position.load(Acquire).wrapping_sub(front.cursor.position);
+        if queued == 0 {
+            return Err(if closed { Refusal::Closed } else { Refusal::NotNow });
+        }
+        if front.cursor.run() == 0 {
+            // SAFETY: the back has published this position.
+            unsafe { front.cursor.follow(&self.spare) };
+        }
+        front.allow(queued);
+        Ok(())
+    }
+
+    /// Follows a successful `find_room`. Returns whether a receiver is waiting.
+    #[inline(always)]
+    fn push(&self, back: &mut End<T>, value: T) -> bool {
+        debug_assert_ne!(back.ready(), 0);
+        // SAFETY: a slot is ready.
+        unsafe { back.cursor.write(value) };
+        self.tail.position.store(back.cursor.position, Release);
+        !back.waiters.is_empty()
+    }
+
+    /// Follows a successful `find_values`.
+    #[inline(always)]
+    fn pop(&self, front: &mut End<T>) -> T {
+        debug_assert_ne!(front.ready(), 0);
+        // SAFETY: a slot is ready.
+        let value = unsafe { front.cursor.read() };
+        self.head.store(front.cursor.position, Release);
+        value
+    }
+
+    /// Returns whether it was open.
+    pub(super) fn close(&self) -> bool {
+        let (was_open, receivers) = self.back.with(|back| {
+            let was_open = !self.tail.closed.load(Relaxed);
+            self.tail.closed.store(true, Release);
+            back.allow(0);
+            (was_open, back.waiters.take_all())
+        });
+        let senders = self.front.with(|front| front.waiters.take_all());
+        receivers.chain(senders).for_each(|waiter| waiter.sleeper.wake());
+        was_open
+    }
+
+    pub(super) fn is_closed(&self) -> bool {
+        self.tail.closed.load(Acquire)
+    }
+
+    pub(super) fn len(&self) -> usize {
+        let head = self.head.load(Acquire);
+        self.tail.position.load(Acquire).wrapping_sub(head).min(self.capacity)
+    }
+
+    /// How many attempts on `side` would succeed; at least 1 once closed. Under the lock of that
+    /// side's waiters it is never too low, unless a wake-up is on its way.
+    #[inline]
+    pub(super) fn available(&self, side: Side) -> usize {
+        let found = match side {
+            Side::Recv => self.len(),
+            Side::Send => {
+                (self.capacity - self.len()).saturating_sub(self.tail.reserved.load(Relaxed))
+            }
+        };
+        if found == 0 { self.is_closed().into() } else { found }
+    }
+
+    #[inline]
+    fn awaited_by(&self, side: Side) -> &Lock<End<T>> {
+        match side {
+            Side::Recv => &self.back,
+            Side::Send => &self.front,
+        }
+    }
+
+    #[inline]
+    pub(super) fn enlist(&self, side: Side, waiter: Waiter) -> Result<Ticket, Waiter> {
+        self.awaited_by(side).with(|end| match self.available(side) {
+            0 => Ok(end.waiters.push(waiter)),
+            _ => Err(waiter),
+        })
+    }
+
+    #[inline]
+    pub(super) fn withdraw(&self, side: Side, ticket: Ticket) -> Option<Waiter> {
+        self.awaited_by(side).with(|end| end.waiters.remove(ticket))
+    }
+
+    /// Wakes waiters on `side` until `count` of them are sure to act.
+    #[inline(never)]
+    pub(super) fn wake(&self, side: Side, mut count: usize) {
+        while count > 0
+            && let Some(waiter) = self.awaited_by(side).with(|end| end.waiters.pop())
+        {
+            count -= usize::from(waiter.is_sure_to_act());
+            waiter.sleeper.wake();
+        }
+    }
+}
+
+impl<T> Drop for Queue<T> {
+    /// The last receiver has dropped the values.
+    fn drop(&mut self) {
+        // SAFETY: the queue is not used again.
+        self.front.with(|front| unsafe { front.cursor.free_all() });
+    }
+}

@@ -1,0 +1,330 @@
+//! What the handles share: one kind of channel or the other, and how many handles there are.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::panic::{self, AssertUnwindSafe, RefUnwindSafe, UnwindSafe};
+
+use tightloop_sync::shim::atomic::AtomicUsize;
+use tightloop_sync::shim::atomic::Ordering::{AcqRel, Relaxed};
+use tightloop_sync::{CachePadded, Spinner, Wait};
+
+use super::error::Refusal;
+use super::queue::Queue;
+use super::rendezvous::Rendezvous;
+use super::wait::{self, Patience, Side, Waitable, Waiter};
+use crate::waiters::Ticket;
+
+pub(crate) struct Channel<T> {
+    flavor: Flavor<T>,
+    sides: [CachePadded<Handles>; 2],
+    pub(super) capacity: Option<usize>,
+}
+
+#[allow(clippy::large_enum_variant, reason = "a box would add a load to every call")]
+enum Flavor<T> {
+    Queue(Queue<T>),
+    Rendezvous(Rendezvous<T>),
+}
+
+struct Handles {
+    count: AtomicUsize,
+    spinner: Spinner,
+}
+
+// No foreign code runs while the channel is being changed.
+impl<T> UnwindSafe for Channel<T> {}
+impl<T> RefUnwindSafe for Channel<T> {}
+
+/// Calls a method that both kinds have.
+macro_rules! either {
+    ($channel:ident.$method:ident($($argument:expr),*)) => {
+        match &$channel.flavor {
+            Flavor::Queue(queue) => queue.$method($($argument),*),
+            Flavor::Rendezvous(rendezvous) => rendezvous.$method($($argument),*),
+        }
+    };
+}
+
+impl<T> Channel<T> {
+    pub(super) fn new(capacity: Option<usize>, wait: Wait) -> Self {
+        let flavor = match capacity {
+            Some(0) => Flavor::Rendezvous(Rendezvous::new()),
+            _ => Flavor::Queue(Queue::new(capacity.unwrap_or(usize::MAX))),
+        };
+        let handles = || Handles { count: AtomicUsize::new(1), spinner: Spinner::new(wait) }.into();
+        Self { flavor, sides: [handles(), handles()], capacity }
+    }
+
+    #[inline(always)]
+    pub(super) fn try_send(&self, value: T) -> Result<(), (Refusal, T)> {
+        either!(self.try_send(value))
+    }
+
+    /// An attempt by a caller that will wait if it fails.
+    #[inline(always)]
+    pub(crate) fn attempt_recv(&self) -> Result<T, Refusal> {
+        self.try_recv(false)
+    }
+
+    /// `last` is for a caller that will not wait.
+    #[inline(always)]
+    pub(crate) fn try_recv(&self, last: bool) -> Result<T, Refusal> {
+        match &self.flavor {
+            Flavor::Queue(queue) => queue.try_recv(),
+            Flavor::Rendezvous(rendezvous) => rendezvous.try_recv(last),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn send(&self, value: T, patience: Patience) -> Result<(), (Refusal, T)> {
+        let Flavor::Queue(queue) = &self.flavor else { return self.send_waiting(value, patience) };
+        match queue.try_send(value) {
+            Ok(()) => Ok(()),
+            Err((_, value)) => self.send_waiting(value, patience),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn send_waiting(&self, mut value: T, mut patience: Patience) -> Result<(), (Refusal, T)> {
+        let queue = match &self.flavor {
+            Flavor::Queue(queue) => queue,
+            Flavor::Rendezvous(rendezvous) => {
+                let deadline = patience.deadline();
+                let sleep = || wait::sleep(self, Side::Send, deadline);
+                return rendezvous.send(value, self.pacing(Side::Send).0, deadline, sleep);
+            }
+        };
+        loop {
+            let in_time = wait::block(self, Side::Send, &mut patience);
+            match queue.try_send(value) {
+                Err((Refusal::NotNow, back)) if in_time => value = back,
+                outcome => return outcome,
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn recv(&self, patience: Patience) -> Result<T, Refusal> {
+        match &self.flavor {
+            Flavor::Queue(queue) => wait::retry(self, Side::Recv, patience, || queue.try_recv()),
+            Flavor::Rendezvous(rendezvous) => self.meet_sender(rendezvous, patience),
+        }
+    }
+
+    #[inline(never)]
+    fn meet_sender(&self, at: &Rendezvous<T>, mut patience: Patience) -> Result<T, Refusal> {
+        match at.recv_spinning(self.pacing(Side::Recv).0, patience.deadline()) {
+            Err(Refusal::NotNow) => wait::retry(self, Side::Recv, patience, || at.try_recv(false)),
+            outcome => outcome,
+        }
+    }
+
+    /// Sends as many of `values` as there is room for, and fails only if that is none of them.
+    pub(super) fn try_send_batch(&self, values: &mut VecDeque<T>) -> Result<usize, Refusal> {
+        in_turns(values.len(), |_| match &self.flavor {
+            Flavor::Queue(queue) => queue.try_send_some(values),
+            Flavor::Rendezvous(rendezvous) => {
+                let value = values.pop_front().expect("a value is left");
+                rendezvous.try_send(value).map(|()| 1).map_err(|(refusal, value)| {
+                    values.push_front(value);
+                    refusal
+                })
+            }
+        })
+    }
+
+    /// Receives what is there, up to `limit`, and fails only if that is nothing.
+    pub(super) fn try_recv_batch(
+        &self,
+        into: &mut Vec<T>,
+        limit: usize,
+        last: bool,
+    ) -> Result<usize, Refusal> {
+        in_turns(limit, |left| match &self.flavor {
+            Flavor::Queue(queue) => queue.try_recv_some(into, left),
+            Flavor::Rendezvous(rendezvous) => {
+                into.push(rendezvous.try_recv(last && left == limit)?);
+                Ok(1)
+            }
+        })
+    }
+
+    pub(super) fn send_evicting(&self, value: T) -> Result<Option<T>, T> {
+        match (self.try_send(value), &self.flavor) {
+            (Ok(()), _) => Ok(None),
+            (Err((Refusal::Closed, value)), _) => Err(value),
+            (Err((_, value)), Flavor::Queue(queue)) => queue.send_evicting(value),
+            (Err((_, value)), Flavor::Rendezvous(_)) => Ok(Some(value)),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn try_reserve(&self) -> Result<(), Refusal> {
+        either!(self.try_reserve())
+    }
+
+    #[inline]
+    pub(super) fn send_reserved(&self, value: T) -> Result<(), T> {
+        either!(self.send_reserved(value))
+    }
+
+    pub(super) fn release(&self) {
+        either!(self.release())
+    }
+
+    pub(super) fn close(&self) -> bool {
+        either!(self.close())
+    }
+
+    pub(super) fn is_closed(&self) -> bool {
+        either!(self.is_closed())
+    }
+
+    pub(super) fn len(&self) -> usize {
+        either!(self.len())
+    }
+
+    pub(super) fn add_handle(&self, side: Side) {
+        // The handle's `Arc` aborts long before this could overflow.
+        self.sides[side as usize].count.fetch_add(1, Relaxed);
+    }
+
+    /// The last handle of either side closes the channel, and the last receiver empties it.
+    pub(super) fn remove_handle(&self, side: Side) {
+        if self.sides[side as usize].count.fetch_sub(1, AcqRel) == 1 {
+            self.close();
+            if side == Side::Recv {
+                self.discard();
+            }
+        }
+    }
+
+    /// Drops every queued value, and then resumes the first panic of their destructors.
+    fn discard(&self) {
+        let mut first_panic = None;
+        let drop_all = || while self.attempt_recv().is_ok() {};
+        while let Err(panic) = panic::catch_unwind(AssertUnwindSafe(drop_all)) {
+            first_panic.get_or_insert(panic);
+        }
+        if let Some(panic) = first_panic.filter(|_| !std::thread::panicking()) {
+            panic::resume_unwind(panic);
+        }
+    }
+
+    pub(super) fn describe(&self, name: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct(name)
+            .field("len", &self.len())
+            .field("capacity", &self.capacity)
+            .field("closed", &self.is_closed())
+            .finish()
+    }
+}
+
+/// Repeats `turn`, which is told how much is left, until `total` is done or it fails.
+fn in_turns(
+    total: usize,
+    mut turn: impl FnMut(usize) -> Result<usize, Refusal>,
+) -> Result<usize, Refusal> {
+    let mut done = 0;
+    while done < total {
+        match turn(total - done) {
+            Ok(count) => done += count,
+            Err(refusal) if done == 0 => return Err(refusal),
+            Err(_) => break,
+        }
+    }
+    Ok(done)
+}
+
+impl<T> Waitable for Channel<T> {
+    #[inline]
+    fn available(&self, side: Side) -> usize {
+        either!(self.available(side))
+    }
+
+    #[inline]
+    fn pacing(&self, side: Side) -> (&Spinner, usize) {
+        (&self.sides[side as usize].spinner, self.capacity.unwrap_or(usize::MAX))
+    }
+
+    #[inline(never)]
+    fn enlist(&self, side: Side, waiter: Waiter) -> Option<Ticket> {
+        let ticket = either!(self.enlist(side, waiter)).ok();
+        // Loom would otherwise let the caller retry for ever on a stale view of the other end.
+        #[cfg(tightloop_loom)]
+        if ticket.is_none() {
+            tightloop_sync::shim::thread::yield_now();
+        }
+        ticket
+    }
+
+    #[inline(never)]
+    fn withdraw(&self, side: Side, ticket: Ticket, expected: bool) -> bool {
+        match &self.flavor {
+            Flavor::Queue(queue) => queue.withdraw(side, ticket).is_none(),
+            Flavor::Rendezvous(rendezvous) => rendezvous.withdraw(side, ticket, expected).is_none(),
+        }
+    }
+
+    fn pass_on(&self, side: Side) {
+        match &self.flavor {
+            Flavor::Queue(queue) => queue.wake(side, queue.available(side).min(1)),
+            Flavor::Rendezvous(rendezvous) => rendezvous.pass_on(side),
+        }
+    }
+}
+
+/// The methods and traits that both handles have.
+macro_rules! handle {
+    ($handle:ident, $side:expr) => {
+        impl<T> $handle<T> {
+            /// Closes the channel for every handle. Returns whether it was open.
+            ///
+            /// Sends fail from now on, and receives once the queued values have been taken.
+            pub fn close(&self) -> bool {
+                self.channel.close()
+            }
+
+            /// Whether the channel is closed. Values may still be queued.
+            pub fn is_closed(&self) -> bool {
+                self.channel.is_closed()
+            }
+
+            /// How many values are queued.
+            pub fn len(&self) -> usize {
+                self.channel.len()
+            }
+
+            /// Whether no value is queued.
+            pub fn is_empty(&self) -> bool {
+                self.len() == 0
+            }
+
+            /// How many values can be queued, or `None` if there is no limit.
+            pub fn capacity(&self) -> Option<usize> {
+                self.channel.capacity
+            }
+
+            /// Whether both handles belong to one channel.
+            pub fn same_channel(&self, other: &Self) -> bool {
+                Arc::ptr_eq(&self.channel, &other.channel)
+            }
+        }
+
+        impl<T> Clone for $handle<T> {
+            fn clone(&self) -> Self {
+                let clone = Self::new(self.channel.clone());
+                self.channel.add_handle($side);
+                clone
+            }
+        }
+
+        impl<T> std::fmt::Debug for $handle<T> {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                self.channel.describe(stringify!($handle), f)
+            }
+        }
+    };
+}
+pub(super) use handle;

@@ -1,0 +1,34 @@
+//! The lock and the thread-locals that the crate is built on, and their stand-ins under loom.
+
+#[cfg(not(tightloop_loom))]
+pub(crate) use crate::biased::BiasedLock as Lock;
+
+/// Loom explores a mutex in far fewer steps than a spinning lock, which has its own models.
+#[cfg(tightloop_loom)]
+pub(crate) struct Lock<T>(tightloop_sync::shim::Mutex<T>);
+
+#[cfg(tightloop_loom)]
+impl<T> Lock<T> {
+    pub(crate) fn new(value: T) -> Self {
+        Self(tightloop_sync::shim::Mutex::new(value))
+    }
+
+    pub(crate) fn with<R>(&self, section: impl FnOnce(&mut T) -> R) -> R {
+        section(&mut self.0.lock())
+    }
+
+    pub(crate) fn with_nestable<R>(&self, section: impl FnOnce(&mut T) -> R) -> R {
+        self.with(section)
+    }
+}
+
+/// A constant-initialised thread-local. Loom's macro has no `const` form.
+macro_rules! local {
+    ($(#[$attribute:meta])* static $name:ident: $type:ty = $value:expr;) => {
+        #[cfg(not(tightloop_loom))]
+        std::thread_local!($(#[$attribute])* static $name: $type = const { $value });
+        #[cfg(tightloop_loom)]
+        tightloop_sync::loom::thread_local!(static $name: $type = $value);
+    };
+}
+pub(crate) use local;

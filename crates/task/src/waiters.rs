@@ -1,0 +1,110 @@
+//! A first-in first-out line of waiters, kept under the lock of whoever will wake them.
+
+use std::collections::VecDeque;
+use std::num::NonZeroU64;
+
+/// A place in one line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Ticket(NonZeroU64);
+
+/// A waiter that leaves from the middle leaves a gap, so that leaving is never linear.
+#[repr(C)]
+pub(crate) struct Waiters<W> {
+    len: usize,
+    next: NonZeroU64,
+    line: VecDeque<(Ticket, Option<W>)>,
+}
+
+/// A line that has emptied keeps room for this many.
+const KEPT: usize = 256;
+
+impl<W> Waiters<W> {
+    pub(crate) const fn new() -> Self {
+        Self { len: 0, next: NonZeroU64::MIN, line: VecDeque::new() }
+    }
+
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    #[inline]
+    pub(crate) fn push(&mut self, waiter: W) -> Ticket {
+        let ticket = Ticket(self.next);
+        self.next = self.next.saturating_add(1);
+        self.line.push_back((ticket, Some(waiter)));
+        self.len += 1;
+        ticket
+    }
+
+    #[inline]
+    pub(crate) fn pop(&mut self) -> Option<W> {
+        loop {
+            if let (_, Some(waiter)) = self.line.pop_front()? {
+                self.count_leaver();
+                return Some(waiter);
+            }
+        }
+    }
+
+    /// `None` if it has been popped.
+    #[inline]
+    pub(crate) fn remove(&mut self, ticket: Ticket) -> Option<W> {
+        if self.line.front()?.0 > ticket {
+            return None;
+        }
+        let index = self.line.binary_search_by_key(&ticket, |entry| entry.0).ok()?;
+        let waiter = self.line[index].1.take()?;
+        self.count_leaver();
+        Some(waiter)
+    }
+
+    /// Everyone, to be woken once the lock is released.
+    pub(crate) fn take_all(&mut self) -> impl Iterator<Item = W> + use<W> {
+        self.len = 0;
+        std::mem::take(&mut self.line).into_iter().filter_map(|entry| entry.1)
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &W> {
+        self.line.iter().filter_map(|entry| entry.1.as_ref())
+    }
+
+    #[inline]
+    fn count_leaver(&mut self) {
+        self.len -= 1;
+        if self.line.len() > 2 * self.len || self.line.capacity() > KEPT.max(8 * self.len) {
+            self.compact();
+        }
+    }
+
+    fn compact(&mut self) {
+        self.line.retain(|entry| entry.1.is_some());
+        self.line.shrink_to(KEPT.max(4 * self.len));
+    }
+}
+
+#[cfg(all(test, not(tightloop_loom)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_behaves_like_a_list_and_stays_as_small() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let (mut waiters, mut model) = (Waiters::new(), Vec::new());
+        for step in 0..20_000 {
+            match rng.u8(..if step < 10_000 { 6 } else { 3 }) {
+                0 if !model.is_empty() => {
+                    let (ticket, waiter) = model.remove(0);
+                    assert_eq!((waiters.pop(), waiters.remove(ticket)), (Some(waiter), None));
+                }
+                1 if !model.is_empty() => {
+                    let (ticket, waiter) = model.remove(rng.usize(..model.len()));
+                    assert_eq!(waiters.remove(ticket), Some(waiter));
+                }
+                _ => model.push((waiters.push(step), step)),
+            }
+            assert!(waiters.line.len() <= 2 * model.len());
+        }
+        assert!(waiters.take_all().eq(model.iter().map(|entry| entry.1)));
+    }
+}

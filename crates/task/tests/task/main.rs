@@ -1,0 +1,10 @@
+//! The behaviour of channels, select and nurseries, through the public API.
+#![cfg(not(tightloop_loom))]
+
+mod channel;
+mod channel_async;
+mod memory;
+mod rendezvous;
+mod select;
+#[path = "../support/mod.rs"]
+mod support;
