@@ -25,9 +25,13 @@
 //! The `pipeline` feature (on by default) adds the `pipeline` and `actors` modules, and `tokio` adds
 //! `Ticker`.
 
+#[cfg(feature = "pipeline")]
+pub mod actors;
 mod clock;
 mod error;
 mod margin;
+#[cfg(feature = "pipeline")]
+pub mod pipeline;
 mod rate;
 mod schedule;
 mod scheduler;
