@@ -1,0 +1,374 @@
+//! The way to one peer: its queue, and its connection if it has one.
+
+use std::io::{self, IoSlice};
+use std::mem;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use super::queue::{CHUNK, Queue};
+use super::{Core, Token};
+use crate::payload::{Outgoing, Shape};
+use crate::proto::curve::Sealer;
+use crate::proto::frame::{self, CANCEL, SUBSCRIBE};
+use crate::reactor::Notice;
+use crate::transport::{Doorbell, Pages, Sink, Writer};
+use crate::{Payload, Peer, RoutingId, pool, sys};
+
+/// From this size, a system call of its own costs a message less than a copy does.
+const DIRECT_FROM: usize = 32 << 10;
+/// A message of more parts is gathered, since the kernel takes only so many pieces at once.
+const DIRECT_PARTS: usize = 16;
+/// How many messages, and how many bytes, go by the fast path between looks at the clock.
+const CREDIT: (usize, usize) = (256, 32 << 10);
+/// A blocking send goes on writing a long message, rather than copy its rest, while the peer makes
+/// room at least this often, and for so long in all.
+const PERSIST: (Duration, Duration) = (Duration::from_micros(500), Duration::from_millis(20));
+
+/// A place in the table of lanes, and proof that it has not been reused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct LaneId {
+    pub(super) index: usize,
+    pub(super) serial: Token,
+}
+
+pub(super) struct Link {
+    pub peer: Peer,
+    pub sink: Sink,
+    pub sealer: Option<Sealer>,
+    pub has_commands: bool,
+    /// Writing has failed or is finished, and the reading side has yet to end the connection.
+    pub shut: bool,
+    /// The reactor will flush when there is room.
+    pub delegated: bool,
+    /// A sender has waited for this peer in vain, and none will again until it takes something.
+    pub stalled: bool,
+    /// Where a ring's writer was at the last sweep.
+    pub swept_at: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Room {
+    Free,
+    /// The message would be queued, though the peer is reading: a short wait saves a copy.
+    Crowded,
+    Full,
+}
+
+/// What [`Lane::gather`] may take without further checks.
+#[derive(Default)]
+struct Credit {
+    messages: usize,
+    bytes: usize,
+    /// Whether it goes straight into the ring.
+    in_ring: bool,
+}
+
+pub(super) struct Lane {
+    pub serial: Token,
+    pub link: Option<Link>,
+    pub queue: Queue,
+    credit: Credit,
+    /// Messages and bytes that the peer's counters have yet to show.
+    uncounted: (usize, usize),
+    /// It belongs to a dialer, and so outlives its connections.
+    pub persistent: bool,
+    /// The name under which a ROUTER finds it.
+    pub route: Option<RoutingId>,
+    /// It takes no more messages, and ends its connection once it is empty.
+    pub retiring: bool,
+    /// It is on the list of lanes to flush.
+    pub dirty: bool,
+    /// A reply has gone past the high-water mark.
+    pub overshot: bool,
+    /// How many of the peer's messages had been received at the last refusal.
+    pub refused_at: u64,
+    /// The last publication that matched it.
+    pub stamp: u64,
+}
+
+impl Lane {
+    pub fn new(persistent: bool) -> Self {
+        Self {
+            serial: Token::fresh(),
+            link: None,
+            queue: Queue::default(),
+            credit: Credit::default(),
+            uncounted: (0, 0),
+            persistent,
+            route: None,
+            retiring: false,
+            dirty: false,
+            overshot: false,
+            refused_at: 0,
+            stamp: 0,
+        }
+    }
+
+    #[inline(always)]
+    pub fn has_credit(&self, shape: Shape) -> bool {
+        self.credit.messages > 0 && shape.wire <= self.credit.bytes
+    }
+
+    /// The fast path, which needs [`has_credit`](Self::has_credit).
+    #[inline(always)]
+    pub fn gather(&mut self, shape: Shape, payload: &(impl Payload + ?Sized)) {
+        self.credit.messages -= 1;
+        self.credit.bytes -= shape.wire;
+        self.uncounted = (self.uncounted.0 + 1, self.uncounted.1 + shape.bytes);
+        match &mut self.link {
+            Some(Link { sink: Sink::Ring(ring, doorbell), .. }) if self.credit.in_ring => {
+                put_in_ring(ring, doorbell, shape, payload);
+            }
+            _ => {
+                shape.encode(payload, |piece| self.queue.tail.frames.extend_from_slice(piece));
+                self.queue.tail.messages += 1;
+            }
+        }
+    }
+
+    /// Opens the fast path. The lane must be flushed later.
+    pub fn grant_credit(&mut self, core: &Core, usual: usize) {
+        let (mark, queue) = (core.options.send_hwm, &mut self.queue);
+        self.credit = match &mut self.link {
+            Some(Link { sink: Sink::Ring(ring, _), sealer: None, shut: false, .. })
+                if queue.is_empty() =>
+            {
+                let bytes = ring.open(usual).unwrap_or(0).min(CREDIT.1);
+                Credit { messages: CREDIT.0, bytes, in_ring: true }
+            }
+            _ => Credit {
+                messages: mark.messages.saturating_sub(queue.messages()).min(CREDIT.0),
+                bytes: (queue
+                    .tail
+                    .frames
+                    .capacity()
+                    .min(CHUNK)
+                    .saturating_sub(queue.tail.frames.len()))
+                .min(mark.bytes.saturating_sub(queue.bytes()))
+                .min(CREDIT.1),
+                in_ring: false,
+            },
+        };
+    }
+
+    /// Closes the fast path, and brings the counters up to date.
+    pub fn settle(&mut self) {
+        self.credit = Credit::default();
+        if let Some(Link { peer, .. }) = &self.link {
+            let (messages, bytes) = mem::take(&mut self.uncounted);
+            peer.0.sent.messages.add(messages);
+            peer.0.sent.bytes.add(bytes);
+        }
+    }
+
+    pub fn is_full(&self, core: &Core) -> bool {
+        core.options.send_hwm.is_reached(self.queue.messages(), self.queue.bytes())
+    }
+
+    /// Whether a message that is put here has a chance of being sent.
+    pub fn is_open(&self) -> bool {
+        !self.retiring && (self.persistent || self.link.as_ref().is_some_and(|link| !link.shut))
+    }
+
+    /// Whether a message of `len` bytes should wait for a flush.
+    pub fn wants_flush(&self, core: &Core, len: usize, patient: bool) -> bool {
+        let Some(link) = &self.link else { return false };
+        let may_have_room =
+            !link.delegated || patient && !link.stalled || matches!(link.sink, Sink::Ring(..));
+        let pressed =
+            self.queue.is_backed_up() || self.is_full(core) || self.queue.would_overflow(len);
+        may_have_room && (pressed || len >= DIRECT_FROM && !self.queue.is_empty())
+    }
+
+    pub fn room(&mut self, core: &Core, len: usize, patient: bool) -> Room {
+        if self.is_full(core) {
+            return Room::Full;
+        }
+        let awaited = self.link.as_mut().filter(|link| patient && !link.stalled && !link.shut);
+        let crowded =
+            awaited.is_some_and(|link| self.queue.is_backed_up() || link.sink.is_crowded(len));
+        if crowded { Room::Crowded } else { Room::Free }
+    }
+
+    /// Accepts a message, whatever the high-water mark. The lane must be flushed later.
+    pub fn put(&mut self, core: &Core, message: Outgoing<'_>, persist: bool) {
+        let shape = message.shape;
+        self.credit = Credit::default();
+        self.uncounted = (self.uncounted.0 + 1, self.uncounted.1 + shape.bytes);
+        let direct =
+            |link: &&mut Link| !link.shut && link.sealer.is_none() && self.queue.is_empty();
+        if let Some(link) = self.link.as_mut().filter(direct) {
+            if let Sink::Ring(ring, doorbell) = &mut link.sink
+                && shape.wire < CHUNK
+                && ring.open(shape.wire).is_ok_and(|window| window >= shape.wire)
+            {
+                link.stalled = false;
+                return put_in_ring(ring, doorbell, shape, &message);
+            }
+            if shape.wire >= DIRECT_FROM && shape.parts <= DIRECT_PARTS {
+                match link.write_direct(core, message, persist) {
+                    Direct::Done => return,
+                    Direct::Torn(rest) => return self.queue.resume(rest),
+                    Direct::Untouched => {}
+                }
+            }
+        }
+        self.queue.reserve(shape.wire);
+        shape.encode(&message, |piece| self.queue.tail.frames.extend_from_slice(piece));
+        self.queue.tail.messages += 1;
+    }
+
+    /// Queues a subscription or its cancellation in the form that the peer understands.
+    pub fn put_subscription(&mut self, topic: &[u8], subscribe: bool) {
+        let commands = &mut self.queue.commands;
+        match (&self.link, subscribe) {
+            (Some(Link { has_commands: true, .. }), true) => {
+                frame::append_command(commands, "SUBSCRIBE", topic)
+            }
+            (Some(Link { has_commands: true, .. }), false) => {
+                frame::append_command(commands, "CANCEL", topic)
+            }
+            (Some(_), true) => frame::append(commands, 0, &[&[SUBSCRIBE], topic]),
+            (Some(_), false) => frame::append(commands, 0, &[&[CANCEL], topic]),
+            (None, _) => {}
+        }
+    }
+
+    /// Writes what the transport takes. What it leaves is handed to the reactor if `delegate` is set or
+    /// nothing went. Returns whether the lane needs another flush.
+    pub fn flush(&mut self, core: &Core, delegate: bool) -> bool {
+        self.settle();
+        let Some(link) = self.link.as_mut().filter(|link| !link.shut) else { return false };
+        if let Err(error) = link.flush(core, &mut self.queue, delegate) {
+            link.fail(core, error);
+        } else if self.retiring && self.queue.is_empty() {
+            link.shut = true;
+            link.sink.finish();
+            let in_memory = matches!(link.sink, Sink::Ring(..));
+            // Nothing that was sent can be lost by not waiting for the peer's answer.
+            if core.is_closed() && (in_memory || link.peer.0.sent.messages.get() == 0) {
+                core.reactor.post(Notice::Broken(link.peer.0.token, crate::Reason::Closed));
+            }
+        }
+        let again = !link.shut && !link.delegated && !self.queue.is_empty();
+        if self.overshot && !self.is_full(core) {
+            self.overshot = false;
+            self.gate(core, false);
+        }
+        again
+    }
+
+    /// Stops or resumes taking the peer's requests.
+    pub fn gate(&self, core: &Core, gated: bool) {
+        if self.link.as_ref().is_some_and(|link| link.peer.0.gated.swap(gated, Relaxed) != gated) {
+            core.announce();
+        }
+    }
+}
+
+#[inline(always)]
+fn put_in_ring(
+    ring: &mut Writer<Pages>,
+    doorbell: &Doorbell,
+    shape: Shape,
+    payload: &(impl Payload + ?Sized),
+) {
+    shape.encode(payload, |piece| ring.put(piece));
+    ring.publish();
+    if ring.reader_seems_to_wait() {
+        doorbell.bytes();
+    }
+}
+
+enum Direct {
+    Done,
+    Untouched,
+    Torn(Vec<u8>),
+}
+
+impl Link {
+    fn fail(&mut self, core: &Core, error: io::Error) {
+        self.shut = true;
+        core.reactor.post(Notice::Broken(self.peer.0.token, error.into()));
+    }
+
+    fn flush(&mut self, core: &Core, queue: &mut Queue, delegate: bool) -> io::Result<()> {
+        let has_commands = !queue.commands.is_empty();
+        let progress = queue.write(&mut self.sink, self.sealer.as_mut())?;
+        self.stalled &= !progress;
+        let hand_over = !queue.is_empty() && !self.delegated && (delegate || self.stalled);
+        self.delegated = !queue.is_empty() && (self.delegated || hand_over);
+        match &mut self.sink {
+            Sink::Stream(stream) if hand_over => {
+                sys::await_writable(&core.reactor.registry, stream, self.peer.0.token)?;
+            }
+            Sink::Stream(_) => {}
+            Sink::Ring(ring, doorbell) => {
+                if hand_over {
+                    ring.await_room();
+                    if ring.free(1)? > 0 {
+                        core.reactor.post(Notice::Writable(self.peer.0.token));
+                    }
+                }
+                if hand_over || has_commands {
+                    doorbell.urgent_bytes();
+                } else if ring.reader_waits() {
+                    doorbell.bytes();
+                }
+                if ring.is_warm() {
+                    core.sweep_later();
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes a long message from the caller's memory.
+    fn write_direct(&mut self, core: &Core, message: Outgoing<'_>, persist: bool) -> Direct {
+        let mut headers = [([0; frame::LONG_HEADER], 0); DIRECT_PARTS];
+        let mut pieces = [IoSlice::new(&[]); 2 * DIRECT_PARTS];
+        let (mut parts, mut count) = ([&[][..]; DIRECT_PARTS], 0);
+        (message.visit)(&mut |part| (parts[count], count) = (part, count + 1));
+        let parts = &parts[..count];
+        for (index, (part, (header, len))) in parts.iter().zip(&mut headers).enumerate() {
+            let more = if index + 1 < parts.len() { frame::MORE } else { 0 };
+            frame::put_header(more, part.len(), |bytes| {
+                *len = bytes.len();
+                header[..*len].copy_from_slice(bytes);
+            });
+            (pieces[2 * index], pieces[2 * index + 1]) =
+                (IoSlice::new(&header[..*len]), IoSlice::new(part));
+        }
+        let (mut rest, mut left) = (&mut pieces[..2 * parts.len()], message.shape.wire);
+        let (mut began, mut progressed) = (None, None);
+        loop {
+            let written = self.sink.write(rest).unwrap_or_else(|error| {
+                self.fail(core, error);
+                0
+            });
+            left -= written;
+            if left == 0 {
+                self.stalled = false;
+                return Direct::Done;
+            }
+            IoSlice::advance_slices(&mut rest, written);
+            if !persist || self.stalled || self.shut || began.is_none() && left <= CHUNK {
+                break;
+            }
+            let now = Instant::now();
+            let progressed =
+                if written > 0 { progressed.insert(now) } else { progressed.get_or_insert(now) };
+            if now - *progressed > PERSIST.0 || now - *began.get_or_insert(now) > PERSIST.1 {
+                break;
+            }
+            std::thread::yield_now();
+        }
+        if left == message.shape.wire {
+            return Direct::Untouched;
+        }
+        let mut frames = Vec::new();
+        pool::reserve(&mut frames, left);
+        rest.iter().for_each(|piece| frames.extend_from_slice(piece));
+        Direct::Torn(frames)
+    }
+}

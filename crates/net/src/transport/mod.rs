@@ -1,0 +1,13 @@
+//! What carries bytes: kernel streams, and rings in memory.
+
+mod memory;
+mod pipe;
+mod ring;
+mod stream;
+
+pub(crate) use memory::Pages;
+pub(crate) use pipe::{Doorbell, Pipe, Sink, Source};
+pub(crate) use ring::Writer;
+pub(crate) use stream::Stream;
+#[cfg(not(target_os = "linux"))]
+pub(crate) use stream::either;
