@@ -3,7 +3,11 @@
 
 mod channel;
 mod channel_async;
+#[cfg(feature = "tokio")]
+mod fairness;
 mod memory;
+#[cfg(feature = "tokio")]
+mod nursery;
 mod rendezvous;
 mod select;
 #[path = "../support/mod.rs"]

@@ -1,0 +1,347 @@
+//! The gate: helpers run children only while it is open, and the nursery's poll does not return until
+//! it is shut and they have left. So nothing runs once the nursery is dropped or forgotten.
+//!
+//! A helper cannot leave in the middle of a child's poll. Rather than hold every sibling back for a
+//! slow one, the polling thread opens the gate again and leaves the siblings to the pool until the
+//! stragglers are done. Each such round it waits longer first, so that overlapping slow polls cannot
+//! keep it for ever.
+
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+use std::time::{Duration, Instant};
+
+use tightloop_sync::Spinner;
+
+use super::child::{Child, Order, Outcome};
+use super::pace::{Pace, Verdict};
+use super::pool::{self, Urgency};
+use super::schedule::Schedule;
+use super::scope::{Cause, Scope};
+
+/// How long helpers first get to leave. Loom has no clock, so there they all are stragglers.
+const FIRST_GRACE: Duration = Duration::from_micros(if cfg!(tightloop_loom) { 0 } else { 50 });
+
+#[derive(Default)]
+#[repr(C)]
+pub(super) struct Gate {
+    open: bool,
+    /// The polling thread is held up, so a child that wakes needs a helper.
+    held_up: bool,
+    /// The last poll was on a thread where tokio may have held wake-ups back.
+    may_have_deferred: bool,
+    /// Counts the children that runners have taken, and wraps.
+    taken: u32,
+    /// Counts the times that the gate has opened again for stragglers, and wraps.
+    round: u32,
+    helpers: u32,
+    /// Helpers that were in a child's poll when the round began, and still are.
+    stragglers: u32,
+    /// Helpers on their way.
+    invited: u32,
+    parent: Option<Waker>,
+}
+
+/// Who has to be told that a child is ready.
+pub(super) enum Call {
+    Nobody,
+    Parent(Waker),
+    Helper,
+}
+
+impl Gate {
+    #[inline]
+    pub(super) fn needs_runner(&self) -> bool {
+        self.held_up || self.parent.is_some()
+    }
+
+    pub(super) fn call(&mut self) -> Call {
+        match self.parent.take() {
+            Some(waker) => Call::Parent(waker),
+            None if self.held_up => Call::Helper,
+            None => Call::Nobody,
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Runner {
+    Poller,
+    /// With the round that it last saw.
+    Helper(u32),
+}
+
+/// Why a runner stopped.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stop {
+    /// Nothing is ready, or the gate is shut. A helper has then left.
+    Idle,
+    /// Its time or tokio's budget is used up.
+    Spent,
+}
+
+/// Unwinding past a running helper would end the borrows that its child is using. Foreign code is
+/// run under `catch`, so only a fault here could do that.
+struct NoUnwinding;
+
+impl Drop for NoUnwinding {
+    fn drop(&mut self) {
+        if !cfg!(tightloop_loom) {
+            std::process::abort();
+        }
+    }
+}
+
+impl Scope {
+    /// Runs children, and is ready once all have ended.
+    ///
+    /// # Safety
+    ///
+    /// Only the nursery's future calls this.
+    pub(super) unsafe fn poll(self: &Arc<Self>, cx: &mut Context<'_>) -> Poll<()> {
+        let on_pool = pool::is_helper();
+        let stale = self.schedule.with(|schedule| {
+            // The thread that polled us last may be waiting for a straggler of an outer nursery.
+            if std::mem::replace(&mut schedule.gate.may_have_deferred, !on_pool) && on_pool {
+                schedule.wake_parked_by_poller();
+            }
+            schedule.forget_poller();
+            schedule.gate.open = true;
+            schedule.gate.parent.take()
+        });
+        let (no_unwinding, watch) = (NoUnwinding, pool::watch(self));
+        let (mut pace, mut waker) = (Pace::new(), stale);
+        let (done, stop) = loop {
+            // SAFETY: this is the nursery's poll.
+            let stop = unsafe { self.run(Runner::Poller, Some(&mut pace)) };
+            if self.shut() {
+                break (true, stop);
+            }
+            if self.schedule.with(|schedule| schedule.finished && !schedule.onlookers.is_empty()) {
+                // A trigger that is left over may be a nested nursery, waiting to hear of this.
+                self.catch(|| self.cancel_while_polled(Cause::Dismissal));
+            }
+            if !waker.as_ref().is_some_and(|waker| waker.will_wake(cx.waker())) {
+                self.catch(|| waker = Some(cx.waker().clone()));
+            }
+            let leaves = self.schedule.with(|schedule| {
+                if schedule.ready() == 0 {
+                    schedule.gate.parent = waker.take();
+                    return Some(Stop::Idle);
+                }
+                schedule.gate.open = stop == Stop::Idle;
+                (stop == Stop::Spent).then_some(stop)
+            });
+            if let Some(stop) = leaves {
+                break (false, stop);
+            }
+        };
+        drop(watch);
+        std::mem::forget(no_unwinding);
+        if done {
+            return Poll::Ready(());
+        }
+        if stop == Stop::Spent {
+            // Unlike waking ourselves, this lets tokio look at its timers and sockets first.
+            let _ = std::pin::pin!(tokio::task::yield_now()).poll(cx);
+        }
+        Poll::Pending
+    }
+
+    /// Drops the children that are left.
+    ///
+    /// # Safety
+    ///
+    /// Only the nursery's future calls this, when it is done or dropped.
+    pub(super) unsafe fn end(self: &Arc<Self>) {
+        self.catch(|| self.cancel_while_polled(Cause::End));
+        // SAFETY: what the children borrow is still alive.
+        unsafe { self.run(Runner::Poller, None) };
+        let parent = self.schedule.with(|schedule| schedule.gate.parent.take());
+        self.release_share();
+        drop(parent);
+    }
+
+    /// Runs ready children. Without a pace it goes on until there are none.
+    ///
+    /// # Safety
+    ///
+    /// The caller is the nursery's future, or a helper that has entered and not left.
+    unsafe fn run(self: &Arc<Self>, mut runner: Runner, mut pace: Option<&mut Pace>) -> Stop {
+        let mut last: Option<(Child, Outcome)> = None;
+        let mut spent = false;
+        loop {
+            let (mut joiner, mut moved, mut ready) = (None, false, 0);
+            let next = self.schedule.with(|schedule| {
+                if let Some((child, left)) = last.take() {
+                    joiner = schedule.settle(child, left, runner == Runner::Poller);
+                }
+                if joiner.is_some() || (spent && runner == Runner::Poller) {
+                    return None;
+                }
+                let next = match &mut runner {
+                    Runner::Poller => schedule.next(),
+                    Runner::Helper(round) => next_for_helper(schedule, round, spent, &mut moved),
+                };
+                schedule.gate.taken = schedule.gate.taken.wrapping_add(1);
+                ready = schedule.ready();
+                next
+            });
+            if moved {
+                self.helpers_moved.notify_all();
+            }
+            if let Some(joiner) = joiner {
+                self.catch(|| joiner.wake());
+                continue;
+            }
+            let Some((child, order)) = next else {
+                return if spent { Stop::Spent } else { Stop::Idle };
+            };
+            // SAFETY: the schedule gave us the order, and the caller is within the gate.
+            let left = unsafe { child.run(order) };
+            last = Some((child, left));
+            let Some(pace) = pace.as_deref_mut() else { continue };
+            spent = left == Outcome::Future && !tokio::task::coop::has_budget_remaining();
+            if runner == Runner::Poller {
+                match pace.count(ready) {
+                    Verdict::GoOn => {}
+                    Verdict::Share(helpers) => self.invite(helpers, Urgency::Speed),
+                    Verdict::Yield => spent = true,
+                }
+            }
+        }
+    }
+
+    /// Shuts the gate and waits until no helper is inside. Returns whether every child has ended.
+    #[inline]
+    fn shut(self: &Arc<Self>) -> bool {
+        let mut grace = FIRST_GRACE;
+        loop {
+            let shut = |schedule: &mut Schedule| {
+                (schedule.gate.open, schedule.gate.held_up) = (false, false);
+                (schedule.gate.helpers == 0).then(|| schedule.is_empty())
+            };
+            let done = self.schedule.with(shut);
+            if let Some(done) = done.or_else(|| self.wait(Some(Instant::now() + grace), shut)) {
+                return done;
+            }
+            self.outwait_stragglers();
+            grace *= 4;
+        }
+    }
+
+    #[cold]
+    fn outwait_stragglers(self: &Arc<Self>) {
+        self.schedule.with(|schedule| {
+            schedule.wake_parked_by_poller();
+            let gate = &mut schedule.gate;
+            (gate.open, gate.held_up, gate.stragglers) = (true, true, gate.helpers);
+            gate.round = gate.round.wrapping_add(1);
+        });
+        self.relieve();
+        self.wait(None, |schedule| (schedule.gate.stragglers == 0).then_some(()));
+    }
+
+    #[cold]
+    fn wait<R>(
+        &self,
+        deadline: Option<Instant>,
+        attempt: impl Fn(&mut Schedule) -> Option<R>,
+    ) -> Option<R> {
+        self.helpers_moved.wait(&Spinner::default(), deadline, || self.schedule.with(&attempt))
+    }
+
+    /// A pool thread's visit: it runs children for as long as the gate is open and some are ready.
+    pub(super) fn help(self: &Arc<Self>) {
+        self.schedule.with(|schedule| schedule.gate.invited -= 1);
+        match &self.runtime {
+            // Each poll gets a fresh budget from tokio, so that a busy socket does not keep a child
+            // from ever being suspended.
+            Some(runtime) => runtime.block_on(std::future::poll_fn(|cx| match self.visit() {
+                Stop::Idle => Poll::Ready(()),
+                Stop::Spent => {
+                    cx.waker().wake_by_ref();
+                    Poll::Pending
+                }
+            })),
+            None => drop(self.visit()),
+        }
+    }
+
+    fn visit(self: &Arc<Self>) -> Stop {
+        let entered = self.schedule.with(|Schedule { gate, .. }| {
+            gate.helpers += u32::from(gate.open);
+            gate.open.then_some(gate.round)
+        });
+        let Some(round) = entered else { return Stop::Idle };
+        let no_unwinding = NoUnwinding;
+        // SAFETY: we have entered, and `run` returns only once we have left.
+        let stop = unsafe { self.run(Runner::Helper(round), Some(&mut Pace::new())) };
+        std::mem::forget(no_unwinding);
+        stop
+    }
+
+    /// The monitor's look at a nursery that is being polled. Returns whether no child has been taken
+    /// since the last, in which case the runners are held up.
+    pub(super) fn inspect(self: &Arc<Self>, taken_before: &mut Option<u32>) -> bool {
+        let held_up = self.schedule.with(|schedule| {
+            let gate = &mut schedule.gate;
+            let held_up = taken_before.replace(gate.taken) == Some(gate.taken) && gate.open;
+            if held_up && !std::mem::replace(&mut gate.held_up, true) {
+                schedule.wake_parked_by_poller();
+            }
+            held_up
+        });
+        if held_up {
+            self.relieve();
+        }
+        held_up
+    }
+
+    /// Finds helpers for the ready children of a nursery whose runners are held up.
+    pub(super) fn relieve(self: &Arc<Self>) {
+        let workers = self.runtime.as_ref().map_or(0, |runtime| runtime.metrics().num_workers());
+        let width = workers.max(pool::cores());
+        self.invite(width, Urgency::HeldUp { width });
+    }
+
+    /// Invites helpers until there are `wanted`, or one on its way for each ready child.
+    #[inline(never)]
+    fn invite(self: &Arc<Self>, wanted: usize, urgency: Urgency) {
+        while pool::has_room(urgency)
+            && self.schedule.with(|schedule| {
+                let (ready, gate) = (schedule.ready(), &mut schedule.gate);
+                let (inside, invited) = (gate.helpers as usize, gate.invited as usize);
+                let invites = gate.open && inside + invited < wanted && invited < ready;
+                gate.invited += u32::from(invites);
+                invites
+            })
+        {
+            if !pool::send_helper(self.clone()) {
+                return self.schedule.with(|schedule| schedule.gate.invited -= 1);
+            }
+        }
+    }
+}
+
+/// The next child for a helper, which otherwise leaves. Sets `moved` if the polling thread may care.
+#[inline]
+fn next_for_helper(
+    schedule: &mut Schedule,
+    round: &mut u32,
+    spent: bool,
+    moved: &mut bool,
+) -> Option<(Child, Order)> {
+    let gate = &mut schedule.gate;
+    if std::mem::replace(round, gate.round) != gate.round {
+        gate.stragglers -= 1;
+        // The last one shuts the gate, before anybody starts another slow poll.
+        gate.open &= gate.stragglers > 0;
+        *moved = true;
+    }
+    let next = if gate.open && !spent { schedule.next() } else { None };
+    if next.is_none() {
+        schedule.gate.helpers -= 1;
+        *moved = true;
+    }
+    next
+}
