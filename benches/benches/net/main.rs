@@ -5,6 +5,8 @@ mod ours;
 mod peers;
 mod workload;
 
+use std::thread;
+
 use tightloop_benches::machine::on_one_core;
 use tightloop_benches::{Row, Sample, Suite, Unit, child};
 
@@ -69,18 +71,21 @@ struct Case<'a> {
     job: Job,
     ours: &'static str,
     peers: &'a [&'static str],
-    one_core: bool,
 }
 
 impl<'a> Case<'a> {
     fn new(job: Job, peers: &'a [&'static str]) -> Self {
-        Self { job, ours: Blocking::NAME, peers, one_core: false }
+        Self { job, ours: Blocking::NAME, peers }
     }
 
     fn add<'s>(self, suite: &'s mut Suite, id: &str, workload: &str) -> &'s mut Row {
-        let Self { job, ours, peers, one_core } = self;
+        let Self { job, ours, peers } = self;
         let routine = |(measure, _): Entry| {
-            move |n| if one_core { on_one_core(|| measure(job, n)) } else { measure(job, n) }
+            move |n| match job.one_core {
+                true => on_one_core(|| measure(job, n)),
+                // A thread of its own, since it may pin itself.
+                false => thread::spawn(move || measure(job, n)).join().unwrap(),
+            }
         };
         let (unit, batch) = match job.pattern {
             RoundTrip => (Unit::Time, 500),
@@ -128,7 +133,7 @@ fn basics(suite: &mut Suite, name: &str, over: Over, peers: &[&'static str], tar
 fn tcp(suite: &mut Suite) {
     let (all, of_many) = (&[MONOCOQUE, OMQ, RZMQ, LIBZMQ], &[OMQ, RZMQ, LIBZMQ]);
     basics(suite, "tcp", Tcp, all, [2.5, 1.3, 1.2, 1.1, 2.0]);
-    Case { one_core: true, ..Case::new(Job::new(Tcp, RoundTrip, 64), all) }
+    Case::new(Job { one_core: true, ..Job::new(Tcp, RoundTrip, 64) }, all)
         .add(suite, "tcp/rtt-one-core", "median round trip, 64 bytes, on one core")
         .target(1.0);
     Case { ours: Async::NAME, ..Case::new(Job::new(Tcp, Stream, 64), all) }
@@ -215,7 +220,7 @@ fn untuned(suite: &mut Suite) {
         (
             "one-core",
             "inproc, 200 bytes, on one core",
-            Case { one_core: true, ..stream(Inproc, 200, many) },
+            Case::new(Job { one_core: true, ..Job::new(Inproc, Stream, 200) }, many),
         ),
     ] {
         case.add(suite, &format!("untuned/{id}"), workload);

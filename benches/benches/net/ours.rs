@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
-use tightloop::net::{Dealer, Options, Parts, Payload, Pub, Router, SecretKey, Security, Sub};
+use tightloop::net::{
+    Context, Dealer, Options, Parts, Payload, Pub, Router, SecretKey, Security, Sub,
+};
 use tightloop_benches::catalog::OURS;
 
 use crate::workload::*;
 
-pub struct Tightloop<const ASYNC: bool>;
+pub struct Tightloop<const ASYNC: bool>(Context);
 
 pub type Blocking = Tightloop<false>;
 pub type Async = Tightloop<true>;
@@ -63,7 +65,7 @@ impl<const ASYNC: bool> Library for Tightloop<ASYNC> {
     type Socket = Socket;
 
     fn new() -> Self {
-        Self
+        Self(Context::new().unwrap())
     }
 
     fn run<T>(&self, work: impl Future<Output = T>) -> T {
@@ -78,17 +80,17 @@ impl<const ASYNC: bool> Library for Tightloop<ASYNC> {
         bound: impl FnOnce(String),
     ) -> Socket {
         if kind == Kind::Pub {
-            let publisher = Pub::with(options(job, true)).unwrap();
+            let publisher = Pub::with(options(job, true).context(&self.0)).unwrap();
             bound(publisher.bind(endpoint).unwrap().to_string());
             return Socket::Pub(publisher);
         }
-        let router = Router::with(options(job, true)).unwrap();
+        let router = Router::with(options(job, true).context(&self.0)).unwrap();
         bound(router.bind(endpoint).unwrap().to_string());
         Socket::Router(router)
     }
 
     async fn connect(&self, kind: Kind, job: Job, endpoint: &str) -> Socket {
-        let options = options(job, false);
+        let options = options(job, false).context(&self.0);
         match kind {
             Kind::Router => {
                 let router = Router::with(options).unwrap();

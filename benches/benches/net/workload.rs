@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use tightloop_benches::child::Child;
-use tightloop_benches::machine::cpu_time;
+use tightloop_benches::machine::{cpu_time, pin};
 use tightloop_benches::{Sample, Unit, percentile};
 
 /// Every library's high-water mark, which is tightloop's default.
@@ -66,11 +66,29 @@ pub struct Job {
     pub multipart: bool,
     pub from_router: bool,
     pub curve: bool,
+    pub one_core: bool,
 }
 
 impl Job {
     pub fn new(over: Over, pattern: Pattern, size: usize) -> Self {
-        Self { over, pattern, size, multipart: false, from_router: false, curve: false }
+        Self {
+            over,
+            pattern,
+            size,
+            multipart: false,
+            from_router: false,
+            curve: false,
+            one_core: false,
+        }
+    }
+
+    /// Gives each side a core once it is set up, where no kernel stands between them. New threads often
+    /// start on one core, and a sample is over before the scheduler parts them. Libraries' own threads
+    /// stay free.
+    fn pin(self, core: usize) {
+        if matches!(self.over, Over::Inproc | Over::Ipc) && !self.one_core {
+            pin(core);
+        }
     }
 
     fn clients(self) -> usize {
@@ -194,6 +212,7 @@ async fn serve<L: Library>(socket: &mut L::Socket, job: Job, n: u64) -> Duration
     while tally.signals < clients {
         L::echo(socket, 1, &mut tally).await;
     }
+    job.pin(1);
     let cpu = cpu_time();
     if job.pattern == Pattern::Stream {
         recv_until::<L>(socket, n, &mut tally).await;
@@ -221,6 +240,7 @@ async fn drive<L: Library>(library: &L, job: Job, endpoint: &str, n: u64) -> Mea
     for socket in &mut sockets {
         synchronise::<L>(socket, &job).await;
     }
+    job.pin(0);
     let (mut round_trips, each) = (Vec::new(), n / sockets.len() as u64);
     let (start, cpu) = (Instant::now(), cpu_time());
     match job.pattern {

@@ -94,16 +94,66 @@ impl Shape {
         });
         shape
     }
+}
 
-    /// Gives `put` the frames of the payload that has this shape, piece by piece.
-    #[inline(always)]
-    pub fn encode(self, payload: &(impl Payload + ?Sized), mut put: impl FnMut(&[u8])) {
-        let mut left = self.parts;
-        payload.visit(&mut |part| {
+/// Writes the frames of `payload`.
+///
+/// # Safety
+///
+/// As many bytes at `to` as its [`Shape::wire`] may be written.
+#[inline(always)]
+pub(crate) unsafe fn encode(payload: &(impl Payload + ?Sized), mut to: *mut u8) {
+    let mut left = Shape::of(payload).parts;
+    // Only an argument can carry the attribute.
+    payload.visit(&mut std::convert::identity(
+        #[inline(always)]
+        |part: &[u8]| {
             left -= 1;
-            frame::put_header(if left > 0 { MORE } else { 0 }, part.len(), &mut put);
-            put(part);
-        });
+            // SAFETY: a payload always gives the same parts, so these frames add up to that many.
+            unsafe {
+                frame::put_header(if left > 0 { MORE } else { 0 }, part.len(), |header| {
+                    to.copy_from_nonoverlapping(header.as_ptr(), header.len());
+                    to = to.add(header.len());
+                });
+                copy(part, to);
+                to = to.add(part.len());
+            }
+        },
+    ));
+}
+
+/// Appends the frames of `payload`.
+#[inline(always)]
+pub(crate) fn append(payload: &(impl Payload + ?Sized), frames: &mut Vec<u8>) {
+    let len = Shape::of(payload).wire;
+    frames.reserve(len);
+    // SAFETY: the spare capacity takes the frames, which fill that much of it.
+    unsafe {
+        encode(payload, frames.as_mut_ptr().add(frames.len()));
+        frames.set_len(frames.len() + len);
+    }
+}
+
+/// Copies a short part in line, as its two overlapping ends, which is cheaper than a call.
+///
+/// # Safety
+///
+/// As many bytes at `to` may be written.
+#[inline(always)]
+unsafe fn copy(from: &[u8], to: *mut u8) {
+    // SAFETY: each use has `size <= from.len()`, so both copies are in bounds.
+    let ends = |size: usize| unsafe {
+        to.copy_from_nonoverlapping(from.as_ptr(), size);
+        to.add(from.len() - size)
+            .copy_from_nonoverlapping(from.as_ptr().add(from.len() - size), size);
+    };
+    match from.len() {
+        65..=128 => ends(64),
+        32..=64 => ends(32),
+        16..32 => ends(16),
+        8..16 => ends(8),
+        // SAFETY: the caller's promise.
+        len => unsafe { to.copy_from_nonoverlapping(from.as_ptr(), len) },
     }
 }
 

@@ -70,7 +70,10 @@ impl<T> Biased<T> {
         let _history = inside.is_none().then(|| self.enter_by_mutex());
         // SAFETY: we are the owner and have announced it, which whoever holds the mutex waits out; or
         // we hold the mutex, and any other owner has been dismissed and is outside.
-        self.value.with_mut(|value| work(unsafe { &mut *value }))
+        self.value.with_mut(
+            #[inline(always)]
+            |value| work(unsafe { &mut *value }),
+        )
     }
 
     #[inline(always)]

@@ -13,10 +13,12 @@ use super::wait::Effort;
 use super::{Core, Token};
 use crate::proto::decoder::Run;
 use crate::proto::frame;
-use crate::{Parts, Peer, pool};
+use crate::{Parts, Peer, Transport, pool};
 
 /// With several rings about, the others are looked at after this many messages from one.
 const QUOTA: usize = 32;
+/// A batch of fewer bytes does not pay for the look that found it.
+const CLOSE_BEHIND: usize = 16 << 10;
 
 /// Messages from one read of one peer.
 pub(super) struct Batch {
@@ -90,6 +92,16 @@ impl Cursor {
     #[inline(always)]
     pub fn is_loaded(&self) -> bool {
         self.streak > 0
+    }
+
+    /// Whether it is close behind a ring's writer, from which every look takes a cache line.
+    pub fn is_tailing(&self) -> bool {
+        let close = |batch: &Batch| {
+            let in_memory =
+                matches!(batch.peer.transport(), Transport::Inproc | Transport::SharedMemory);
+            in_memory && batch.left == 0 && batch.messages > 1 && batch.frames.len() < CLOSE_BEHIND
+        };
+        self.others.is_empty() && self.current.as_ref().is_some_and(close)
     }
 
     /// How many messages of the current batch are left.

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::queue::{CHUNK, Queue};
 use super::{Core, Token};
-use crate::payload::{Outgoing, Shape};
+use crate::payload::{self, Outgoing, Shape};
 use crate::proto::curve::Sealer;
 use crate::proto::frame::{self, CANCEL, SUBSCRIBE};
 use crate::reactor::Notice;
@@ -117,10 +117,10 @@ impl Lane {
         self.uncounted = (self.uncounted.0 + 1, self.uncounted.1 + shape.bytes);
         match &mut self.link {
             Some(Link { sink: Sink::Ring(ring, doorbell), .. }) if self.credit.in_ring => {
-                put_in_ring(ring, doorbell, shape, payload);
+                put_in_ring(ring, doorbell, payload);
             }
             _ => {
-                shape.encode(payload, |piece| self.queue.tail.frames.extend_from_slice(piece));
+                payload::append(payload, &mut self.queue.tail.frames);
                 self.queue.tail.messages += 1;
             }
         }
@@ -203,7 +203,7 @@ impl Lane {
                 && ring.open(shape.wire).is_ok_and(|window| window >= shape.wire)
             {
                 link.stalled = false;
-                return put_in_ring(ring, doorbell, shape, &message);
+                return put_in_ring(ring, doorbell, &message);
             }
             if shape.wire >= DIRECT_FROM && shape.parts <= DIRECT_PARTS {
                 match link.write_direct(core, message, persist) {
@@ -214,7 +214,7 @@ impl Lane {
             }
         }
         self.queue.reserve(shape.wire);
-        shape.encode(&message, |piece| self.queue.tail.frames.extend_from_slice(piece));
+        payload::append(&message, &mut self.queue.tail.frames);
         self.queue.tail.messages += 1;
     }
 
@@ -267,14 +267,8 @@ impl Lane {
 }
 
 #[inline(always)]
-fn put_in_ring(
-    ring: &mut Writer<Pages>,
-    doorbell: &Doorbell,
-    shape: Shape,
-    payload: &(impl Payload + ?Sized),
-) {
-    shape.encode(payload, |piece| ring.put(piece));
-    ring.publish();
+fn put_in_ring(ring: &mut Writer<Pages>, doorbell: &Doorbell, payload: &(impl Payload + ?Sized)) {
+    ring.put(payload);
     if ring.reader_seems_to_wait() {
         doorbell.bytes();
     }

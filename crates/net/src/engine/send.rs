@@ -34,11 +34,14 @@ impl Source for Sending<'_> {
 impl Sending<'_> {
     /// Returns whether the fast path took the message.
     #[inline(always)]
-    fn gather(self, payload: &(impl Payload + ?Sized)) -> bool {
+    pub fn gather(self, payload: &(impl Payload + ?Sized)) -> bool {
         let (shape, limits) = (Shape::of(payload), self.core.options.limits);
         (1..=limits.parts).contains(&shape.parts)
             && shape.bytes <= limits.message_size
-            && self.core.outbox.with(|outbox| outbox.gather(self.target, shape, payload))
+            && self.core.outbox.with(
+                #[inline(always)]
+                |outbox| outbox.gather(self.target, shape, payload),
+            )
     }
 
     fn offer(self, message: Outgoing<'_>, manner: Manner) -> Result<(), Refusal> {
@@ -124,12 +127,10 @@ impl Sending<'_> {
         outcome.unwrap_or(Err(SendError::Timeout))
     }
 
+    /// The slow path alone. Callers try [`gather`](Self::gather) first, since making this future
+    /// costs more than that does.
     #[cfg(feature = "tokio")]
-    #[inline(always)]
     pub async fn suspend(self, payload: &(impl Payload + ?Sized)) -> Result<(), SendError> {
-        if self.gather(payload) {
-            return Ok(());
-        }
         tokio::task::coop::consume_budget().await;
         let mut listener = self.core.room.listener();
         std::future::poll_fn(|context| {

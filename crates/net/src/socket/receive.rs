@@ -110,6 +110,9 @@ impl Inlet {
     fn block(&mut self, deadline: Option<Instant>) -> Result<(), RecvError> {
         self.check_expecting()?;
         let mut backoff = self.spinner.start(deadline);
+        if self.cursor.is_tailing() {
+            backoff.snooze();
+        }
         let found = Waiting::new(&mut [&mut *self], &mut drop).block(&mut backoff, deadline);
         self.spinner.finish_batch(&backoff, self.cursor.left(), TYPICAL_CAPACITY);
         found.then_some(()).ok_or(RecvError::Timeout)

@@ -91,6 +91,9 @@ impl<'a> Received<'a, kind::Router> {
     #[cfg(feature = "tokio")]
     #[inline]
     pub async fn reply_async(&self, message: &(impl Payload + ?Sized)) -> Result<(), SendError> {
+        if self.way_back().gather(message) {
+            return Ok(());
+        }
         self.way_back().suspend(message).await
     }
 }

@@ -45,6 +45,9 @@ macro_rules! send {
             #[cfg(feature = "tokio")]
             #[inline]
             pub async fn send_async(&self, message: &(impl Payload + ?Sized)) -> Result<(), SendError> {
+                if self.sending().gather(message) {
+                    return Ok(());
+                }
                 self.sending().suspend(message).await
             }
         }
@@ -89,6 +92,9 @@ macro_rules! send {
                 peer: impl AsRef<[u8]>,
                 message: &(impl Payload + ?Sized),
             ) -> Result<(), SendError> {
+                if self.outlet.to(Target::Named(peer.as_ref())).gather(message) {
+                    return Ok(());
+                }
                 self.outlet.to(Target::Named(peer.as_ref())).suspend(message).await
             }
         }

@@ -57,6 +57,21 @@ impl Pages {
     }
 
     #[inline(always)]
+    pub(super) fn byte(&self, offset: usize) -> *mut u8 {
+        self.base.wrapping_add(DATA + offset)
+    }
+
+    #[inline(always)]
+    #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+    pub(super) fn prefetch_for_writing(&self, offset: usize) {
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: a prefetch has no effect that a program can see, and every x86-64 decodes this one.
+        unsafe {
+            std::arch::asm!("prefetchw [{}]", in(reg) self.byte(offset), options(nostack, readonly, preserves_flags));
+        }
+    }
+
+    #[inline(always)]
     fn word(&self, word: Word) -> &AtomicU64 {
         // SAFETY: the word is aligned, within the mapping, and only ever accessed atomically.
         unsafe { AtomicU64::from_ptr(self.base.add(word as usize * WORD_SPACING).cast()) }
@@ -84,9 +99,7 @@ impl Memory for Pages {
     #[inline(always)]
     unsafe fn write(&self, offset: usize, bytes: &[u8]) {
         // SAFETY: the caller keeps the range within the mapping, to which no reference exists.
-        unsafe {
-            self.base.add(DATA + offset).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len())
-        }
+        unsafe { self.byte(offset).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) }
     }
 
     #[inline]
@@ -96,7 +109,7 @@ impl Memory for Pages {
         // are copied once and checked afterwards, so another process can only make them wrong.
         unsafe {
             let end = buffer.as_mut_ptr().add(buffer.len());
-            end.copy_from_nonoverlapping(self.base.add(DATA + range.start), range.len());
+            end.copy_from_nonoverlapping(self.byte(range.start), range.len());
             buffer.set_len(buffer.len() + range.len());
         }
     }

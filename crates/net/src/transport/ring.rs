@@ -10,6 +10,12 @@ use std::ops::Range;
 use tightloop_sync::shim::atomic::Ordering::{self, Acquire, Relaxed, Release, SeqCst};
 use tightloop_sync::shim::atomic::fence;
 
+use super::Pages;
+use crate::Payload;
+use crate::payload::{self, Shape};
+
+/// How far ahead the writer asks for the cache lines that the reader had last.
+const LOOK_AHEAD: usize = 2048;
 /// Pages are committed this many bytes at a time, so that a quiet connection takes few.
 const COMMIT_STEP: usize = 8 << 10;
 
@@ -94,7 +100,7 @@ impl<M: Memory> Writer<M> {
         Ok(M::CAPACITY - (self.tail - self.head) as usize)
     }
 
-    /// Makes room for up to `wanted` bytes in one piece, and returns how many [`put`](Self::put) takes.
+    /// Makes room for up to `wanted` bytes in one piece, and returns how many there are.
     pub fn open(&mut self, wanted: usize) -> io::Result<usize> {
         let offset = self.tail as usize % M::CAPACITY;
         self.window = 0;
@@ -112,27 +118,25 @@ impl<M: Memory> Writer<M> {
         Ok(window)
     }
 
+    /// Takes `len` bytes of the window, and returns their offset. The reader has moved past them.
     #[inline(always)]
-    pub fn put(&mut self, bytes: &[u8]) {
-        self.window = self.window.checked_sub(bytes.len()).expect("the window was opened");
+    fn claim(&mut self, len: usize) -> usize {
+        self.window = self.window.checked_sub(len).expect("the window was opened");
         let offset = self.tail as usize % M::CAPACITY;
-        self.tail += bytes.len() as u64;
-        // SAFETY: the window ends within the capacity, and the reader has moved its head past it.
-        unsafe { self.memory.write(offset, bytes) };
-    }
-
-    #[inline(always)]
-    pub fn publish(&self) {
-        self.memory.store(Word::Tail, self.tail, Release);
+        self.tail += len as u64;
+        offset
     }
 
     /// Copies and publishes as much of `bytes` as fits.
     pub fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let mut rest = bytes;
         while !rest.is_empty() && self.open(rest.len())? > 0 {
-            self.put(rest.split_off(..self.window.min(rest.len())).unwrap_or_default());
+            let piece = rest.split_off(..self.window.min(rest.len())).unwrap_or_default();
+            let offset = self.claim(piece.len());
+            // SAFETY: the bytes are claimed.
+            unsafe { self.memory.write(offset, piece) };
         }
-        self.publish();
+        self.memory.store(Word::Tail, self.tail, Release);
         Ok(bytes.len() - rest.len())
     }
 
@@ -173,6 +177,21 @@ impl<M: Memory> Writer<M> {
             self.memory.release();
             (self.window, self.committed) = (0, self.tail..self.tail);
         }
+    }
+}
+
+impl Writer<Pages> {
+    /// Publishes a message, for which [`open`](Self::open) has made room.
+    #[inline(always)]
+    pub fn put(&mut self, payload: &(impl Payload + ?Sized)) {
+        let offset = self.claim(Shape::of(payload).wire);
+        let tail = self.tail;
+        if self.window > LOOK_AHEAD {
+            self.memory.prefetch_for_writing(tail as usize % Pages::CAPACITY + LOOK_AHEAD);
+        }
+        // SAFETY: the bytes are claimed.
+        unsafe { payload::encode(payload, self.memory.byte(offset)) };
+        self.memory.store(Word::Tail, tail, Release);
     }
 }
 
@@ -343,7 +362,6 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::transport::Pages;
 
     fn ring() -> (Pages, Writer<Pages>, Reader<Pages>) {
         let pages = Pages::private().unwrap();
