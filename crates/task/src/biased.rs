@@ -7,6 +7,7 @@
 //! it was deposed or the other thread sees its flag. Without such a barrier nobody becomes owner.
 
 use std::cell::Cell;
+use std::ops::{Deref, DerefMut};
 use std::ptr;
 use std::time::Duration;
 
@@ -39,7 +40,7 @@ pub(crate) struct BiasedLock<T> {
     word: AtomicBool,
     /// Guarded by `word`.
     streak: UnsafeCell<Streak>,
-    value: UnsafeCell<T>,
+    value: std::cell::UnsafeCell<T>,
 }
 
 struct Streak {
@@ -58,23 +59,24 @@ impl<T> BiasedLock<T> {
             owner: AtomicPtr::new(ptr::null_mut()),
             word: AtomicBool::new(false),
             streak: UnsafeCell::new(Streak { thread: 0, turns: 0, patience: FIRST_PATIENCE }),
-            value: UnsafeCell::new(value),
+            value: value.into(),
         }
     }
 
-    /// Runs `section` under the lock. It must take no other, because a thread has only one flag.
+    /// Takes the lock. No other may be taken meanwhile, because a thread has only one flag.
     #[inline(always)]
-    pub(crate) fn with<R>(&self, section: impl FnOnce(&mut T) -> R) -> R {
-        let _held = Held(self.enter_as_owner().unwrap_or_else(|| self.take_word()));
-        // SAFETY: the lock is held.
-        self.value.with_mut(|value| section(unsafe { &mut *value }))
+    pub(crate) fn lock(&self) -> Guard<'_, T> {
+        self.guard(self.enter_as_owner().unwrap_or_else(|| self.take_word()))
     }
 
-    /// [`with`](Self::with) for a section that takes another lock, also through this method.
-    pub(crate) fn with_nestable<R>(&self, section: impl FnOnce(&mut T) -> R) -> R {
-        let _held = Held(self.take_word());
-        // SAFETY: the lock is held.
-        self.value.with_mut(|value| section(unsafe { &mut *value }))
+    /// [`lock`](Self::lock) for holding two locks at once, both through this method.
+    pub(crate) fn lock_nestable(&self) -> Guard<'_, T> {
+        self.guard(self.take_word())
+    }
+
+    #[inline(always)]
+    fn guard<'a>(&'a self, raised: &'a AtomicBool) -> Guard<'a, T> {
+        Guard { value: self.value.get(), raised }
     }
 
     #[inline(always)]
@@ -141,13 +143,35 @@ impl<T> BiasedLock<T> {
     }
 }
 
-/// Lowers the owner's flag or the lock's word, whichever was raised.
-struct Held<'a>(&'a AtomicBool);
+/// A held lock.
+pub(crate) struct Guard<'a, T> {
+    value: *mut T,
+    /// The owner's flag or the lock's word.
+    raised: &'a AtomicBool,
+}
 
-impl Drop for Held<'_> {
+impl<T> Deref for Guard<'_, T> {
+    type Target = T;
+
+    #[inline(always)]
+    fn deref(&self) -> &T {
+        // SAFETY: the lock is held.
+        unsafe { &*self.value }
+    }
+}
+
+impl<T> DerefMut for Guard<'_, T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: the lock is held.
+        unsafe { &mut *self.value }
+    }
+}
+
+impl<T> Drop for Guard<'_, T> {
     #[inline(always)]
     fn drop(&mut self) {
-        self.0.store(false, Release);
+        self.raised.store(false, Release);
     }
 }
 
@@ -223,17 +247,20 @@ mod loom_models {
         let mut builder = loom::model::Builder::new();
         builder.preemption_bound = Some(3);
         builder.check(|| {
-            let lock = Arc::new(BiasedLock::new(0));
-            lock.with(|count| *count += 1);
+            // SAFETY: the lock is held, which is what loom checks.
+            let count =
+                |held: Guard<'_, UnsafeCell<u8>>| held.with_mut(|n| unsafe { n.replace(*n + 1) });
+            let lock = Arc::new(BiasedLock::new(UnsafeCell::new(0)));
+            count(lock.lock());
             let other = lock.clone();
             let newcomer = thread::spawn(move || {
-                other.with_nestable(|count| *count += 1);
-                other.with(|count| *count += 1);
+                count(other.lock_nestable());
+                count(other.lock());
             });
-            lock.with(|count| *count += 1);
-            lock.with(|count| *count += 1);
+            count(lock.lock());
+            count(lock.lock());
             newcomer.join().unwrap();
-            assert_eq!(lock.with(|count| *count), 5);
+            assert_eq!(count(lock.lock()), 5);
         });
     }
 }

@@ -1,7 +1,9 @@
 //! The lock and the thread-locals that the crate is built on, and their stand-ins under loom.
 
 #[cfg(not(tightloop_loom))]
-pub(crate) use crate::biased::BiasedLock as Lock;
+pub(crate) use crate::biased::{BiasedLock as Lock, Guard};
+#[cfg(tightloop_loom)]
+pub(crate) use tightloop_sync::shim::MutexGuard as Guard;
 
 /// Loom explores a mutex in far fewer steps than a spinning lock, which has its own models.
 #[cfg(tightloop_loom)]
@@ -13,12 +15,20 @@ impl<T> Lock<T> {
         Self(tightloop_sync::shim::Mutex::new(value))
     }
 
-    pub(crate) fn with<R>(&self, section: impl FnOnce(&mut T) -> R) -> R {
-        section(&mut self.0.lock())
+    pub(crate) fn lock(&self) -> Guard<'_, T> {
+        self.0.lock()
     }
 
-    pub(crate) fn with_nestable<R>(&self, section: impl FnOnce(&mut T) -> R) -> R {
-        self.with(section)
+    pub(crate) fn lock_nestable(&self) -> Guard<'_, T> {
+        self.0.lock()
+    }
+}
+
+impl<T> Lock<T> {
+    /// Runs `section` under the lock.
+    #[inline(always)]
+    pub(crate) fn with<R>(&self, section: impl FnOnce(&mut T) -> R) -> R {
+        section(&mut self.lock())
     }
 }
 

@@ -13,7 +13,7 @@ use tightloop_sync::shim::atomic::{AtomicBool, AtomicUsize};
 use super::error::Refusal;
 use super::segment::{Cursor, Spare};
 use super::wait::{Side, Waiter};
-use crate::lock::Lock;
+use crate::lock::{Guard, Lock};
 use crate::waiters::{Ticket, Waiters};
 
 /// The most values that a batch moves in one turn of a lock, which keeps turns short.
@@ -75,30 +75,21 @@ impl<T> Queue<T> {
         }
     }
 
+    /// Holds the back, if there is room.
     #[inline(always)]
-    pub(super) fn try_send(&self, value: T) -> Result<(), (Refusal, T)> {
-        let awaited = self.back.with(|back| match self.find_room(back) {
-            Ok(()) => Ok(self.push(back, value)),
-            Err(refusal) => Err((refusal, value)),
-        })?;
-        if awaited {
-            self.wake(Side::Recv, 1);
-        }
-        Ok(())
+    pub(super) fn vacant(&self) -> Result<Vacant<'_, T>, Refusal> {
+        let mut back = self.back.lock();
+        self.find_room(&mut back)?;
+        Ok(Vacant { queue: self, back })
     }
 
+    /// Holds the front, if there is a value.
     #[inline(always)]
-    pub(super) fn try_recv(&self) -> Result<T, Refusal> {
-        let mut awaited = false;
-        let value = self.front.with(|front| {
-            self.find_values(front)?;
-            awaited = !front.waiters.is_empty();
-            Ok(self.pop(front))
-        });
-        if awaited {
-            self.wake(Side::Send, 1);
-        }
-        value
+    pub(super) fn filled(&self) -> Result<Filled<'_, T>, Refusal> {
+        let mut front = self.front.lock();
+        self.find_values(&mut front)?;
+        let alarm = Alarm((!front.waiters.is_empty()).then_some(self));
+        Ok(Filled { head: &self.head, front, _alarm: alarm })
     }
 
     /// Sends at least one of `values`, which is not empty.
@@ -135,21 +126,22 @@ impl<T> Queue<T> {
 
     /// Holds both ends, so that the room that eviction makes goes to this value and no other.
     pub(super) fn send_evicting(&self, value: T) -> Result<Option<T>, T> {
-        let evicted = self.back.with_nestable(|back| {
-            self.front.with_nestable(|front| {
-                let evicted = match self.find_room(back) {
+        let mut back = self.back.lock_nestable();
+        let evicted = match self.find_room(&mut back) {
+            Ok(()) => None,
+            Err(Refusal::Closed) => return Err(value),
+            Err(Refusal::NotNow) => {
+                let mut front = self.front.lock_nestable();
+                match self.find_room(&mut back) {
                     Ok(()) => None,
-                    Err(Refusal::Closed) => return Err(value),
                     // Permits hold all the room, so the new value is also the oldest.
-                    Err(_) if self.find_values(front).is_err() => return Ok(Some(value)),
-                    Err(_) => Some(self.pop(front)),
-                };
-                self.find_room(back).expect("there was room, or eviction made some");
-                self.push(back, value);
-                Ok(evicted)
-            })
-        })?;
-        self.wake(Side::Recv, 1);
+                    Err(_) if self.find_values(&mut front).is_err() => return Ok(Some(value)),
+                    Err(_) => Filled { head: &self.head, front, _alarm: Alarm(None) }.take(Some),
+                }
+            }
+        };
+        self.find_room(&mut back).expect("there was room, or eviction made some");
+        Vacant { queue: self, back }.fill(value);
         Ok(evicted)
     }
 
@@ -163,17 +155,13 @@ impl<T> Queue<T> {
     }
 
     pub(super) fn send_reserved(&self, value: T) -> Result<(), T> {
-        let awaited = self.back.with(|back| {
-            // First, or `available` could count this value twice and let a sender sleep beside room.
-            self.add_reserved(-1);
-            match self.find_room(back) {
-                Ok(()) => Ok(self.push(back, value)),
-                Err(_) => Err(value),
-            }
-        })?;
-        if awaited {
-            self.wake(Side::Recv, 1);
+        let mut back = self.back.lock();
+        // First, or `available` could count this value twice and let a sender sleep beside room.
+        self.add_reserved(-1);
+        if self.find_room(&mut back).is_err() {
+            return Err(value);
         }
+        Vacant { queue: self, back }.fill(value);
         Ok(())
     }
 
@@ -230,26 +218,6 @@ impl<T> Queue<T> {
         }
         front.allow(queued);
         Ok(())
-    }
-
-    /// Follows a successful `find_room`. Returns whether a receiver is waiting.
-    #[inline(always)]
-    fn push(&self, back: &mut End<T>, value: T) -> bool {
-        debug_assert_ne!(back.ready(), 0);
-        // SAFETY: a slot is ready.
-        unsafe { back.cursor.write(value) };
-        self.tail.position.store(back.cursor.position, Release);
-        !back.waiters.is_empty()
-    }
-
-    /// Follows a successful `find_values`.
-    #[inline(always)]
-    fn pop(&self, front: &mut End<T>) -> T {
-        debug_assert_ne!(front.ready(), 0);
-        // SAFETY: a slot is ready.
-        let value = unsafe { front.cursor.read() };
-        self.head.store(front.cursor.position, Release);
-        value
     }
 
     /// Returns whether it was open.
@@ -316,6 +284,65 @@ impl<T> Queue<T> {
         {
             count -= usize::from(waiter.is_sure_to_act());
             waiter.sleeper.wake();
+        }
+    }
+}
+
+/// The back, with a slot ready.
+///
+/// This and [`Filled`] keep values out of the results that are passed about, where the compiler would
+/// copy a large one several times.
+pub(super) struct Vacant<'a, T> {
+    queue: &'a Queue<T>,
+    back: Guard<'a, End<T>>,
+}
+
+impl<T> Vacant<'_, T> {
+    #[inline(always)]
+    pub(super) fn fill(self, value: T) {
+        let Self { queue, mut back } = self;
+        // SAFETY: a slot is ready.
+        unsafe { back.cursor.write(value) };
+        queue.tail.position.store(back.cursor.position, Release);
+        let awaited = !back.waiters.is_empty();
+        drop(back);
+        if awaited {
+            queue.wake(Side::Recv, 1);
+        }
+    }
+}
+
+/// The front, with a slot ready. Dropping it publishes the position, unlocks, and then wakes.
+pub(super) struct Filled<'a, T> {
+    head: &'a AtomicUsize,
+    front: Guard<'a, End<T>>,
+    _alarm: Alarm<'a, T>,
+}
+
+impl<T> Filled<'_, T> {
+    /// Gives the value to `wrap`, a constructor such as `Ok`.
+    #[inline(always)]
+    pub(super) fn take<R>(mut self, wrap: impl FnOnce(T) -> R) -> R {
+        // SAFETY: a slot is ready.
+        wrap(unsafe { self.front.cursor.read() })
+    }
+}
+
+impl<T> Drop for Filled<'_, T> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.head.store(self.front.cursor.position, Release);
+    }
+}
+
+/// Wakes a sender when dropped.
+struct Alarm<'a, T>(Option<&'a Queue<T>>);
+
+impl<T> Drop for Alarm<'_, T> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if let Some(queue) = self.0 {
+            queue.wake(Side::Send, 1);
         }
     }
 }

@@ -11,7 +11,7 @@ use tightloop_sync::shim::Arc;
 
 use super::error::{RecvError, RecvTimeoutError, Refusal, TryRecvError};
 use super::shared::{Channel, handle};
-use super::wait::{Call, Patience, Place, Role, Side};
+use super::wait::{Call, Place, Role, Side};
 
 /// The receiving end of a channel. Clone it, or share it by reference: each value goes to one caller.
 ///
@@ -31,7 +31,7 @@ impl<T> Receiver<T> {
     /// Takes the oldest value, blocking until there is one. Fails if the channel is closed and empty.
     #[inline]
     pub fn recv(&self) -> Result<T, RecvError> {
-        self.channel.recv(Patience::ENDLESS).map_err(|_| RecvError)
+        self.channel.recv(None, |_| RecvError)
     }
 
     /// Takes the oldest value if that needs no wait.
@@ -40,13 +40,13 @@ impl<T> Receiver<T> {
     /// value until it runs, so it is woken, and its value is there for a later call.
     #[inline]
     pub fn try_recv(&self) -> Result<T, TryRecvError> {
-        self.channel.try_recv(true).map_err(Refusal::of_recv)
+        self.channel.try_recv(true, Refusal::of_recv)
     }
 
     /// [`recv`](Self::recv), giving up after `timeout`.
     #[inline]
     pub fn recv_timeout(&self, timeout: Duration) -> Result<T, RecvTimeoutError> {
-        self.channel.recv(Patience::For(timeout)).map_err(|refusal| match refusal {
+        self.channel.recv(Some(timeout), |refusal| match refusal {
             Refusal::NotNow => RecvTimeoutError::Timeout,
             Refusal::Closed => RecvTimeoutError::Disconnected,
         })

@@ -11,7 +11,7 @@ use tightloop_sync::shim::Arc;
 
 use super::error::{Refusal, SendError, SendTimeoutError, TrySendError};
 use super::shared::{Channel, handle};
-use super::wait::{self, Call, Patience, Side};
+use super::wait::{self, Call, Side};
 
 /// The sending end of a channel. Clone it, or share it by reference.
 pub struct Sender<T> {
@@ -28,21 +28,21 @@ impl<T> Sender<T> {
     /// Sends `value`, blocking while the channel is full. Fails if it is closed.
     #[inline]
     pub fn send(&self, value: T) -> Result<(), SendError<T>> {
-        self.channel.send(value, Patience::ENDLESS).map_err(|(_, value)| SendError(value))
+        self.channel.send(value, None, |_, value| SendError(value))
     }
 
     /// Sends `value` if that needs no wait.
     #[inline]
     pub fn try_send(&self, value: T) -> Result<(), TrySendError<T>> {
-        self.channel.try_send(value).map_err(|(refusal, value)| refusal.of_send(value))
+        self.channel.try_send(value, Refusal::of_send)
     }
 
     /// [`send`](Self::send), giving up after `timeout`.
     #[inline]
     pub fn send_timeout(&self, value: T, timeout: Duration) -> Result<(), SendTimeoutError<T>> {
-        self.channel.send(value, Patience::For(timeout)).map_err(|failure| match failure {
-            (Refusal::NotNow, value) => SendTimeoutError::Timeout(value),
-            (Refusal::Closed, value) => SendTimeoutError::Disconnected(value),
+        self.channel.send(value, Some(timeout), |refusal, value| match refusal {
+            Refusal::NotNow => SendTimeoutError::Timeout(value),
+            Refusal::Closed => SendTimeoutError::Disconnected(value),
         })
     }
 
@@ -108,7 +108,9 @@ impl<T> Sender<T> {
 
     /// Blocks until there is room for one value, and holds it. Fails if the channel is closed.
     pub fn reserve(&self) -> Result<Permit<'_, T>, SendError<()>> {
-        wait::retry(&*self.channel, Side::Send, Patience::ENDLESS, || self.attempt_reserve())
+        let attempt = || self.attempt_reserve();
+        attempt()
+            .or_else(|_| wait::retry(&*self.channel, Side::Send, None, attempt))
             .map_err(|_| SendError(()))
     }
 
@@ -187,7 +189,7 @@ impl<T> Future for SendFuture<'_, T> {
         let channel = call.channel;
         let attempt = || {
             let next = value.take().expect("a send was polled after it completed");
-            channel.try_send(next).map_err(|(refusal, back)| {
+            channel.try_send(next, |refusal, back| {
                 *value = Some(back);
                 refusal
             })

@@ -3,15 +3,16 @@
 use std::collections::VecDeque;
 use std::fmt;
 use std::panic::{self, AssertUnwindSafe, RefUnwindSafe, UnwindSafe};
+use std::time::Duration;
 
 use tightloop_sync::shim::atomic::AtomicUsize;
 use tightloop_sync::shim::atomic::Ordering::{AcqRel, Relaxed};
-use tightloop_sync::{CachePadded, Spinner, Wait};
+use tightloop_sync::{CachePadded, Spinner, Wait, deadline_after};
 
 use super::error::Refusal;
 use super::queue::Queue;
 use super::rendezvous::Rendezvous;
-use super::wait::{self, Patience, Side, Waitable, Waiter};
+use super::wait::{self, Side, Waitable, Waiter};
 use crate::waiters::Ticket;
 
 pub(crate) struct Channel<T> {
@@ -55,68 +56,120 @@ impl<T> Channel<T> {
         Self { flavor, sides: [handles(), handles()], capacity }
     }
 
+    /// Sends `value`, or gives it to `refused`.
     #[inline(always)]
-    pub(super) fn try_send(&self, value: T) -> Result<(), (Refusal, T)> {
-        either!(self.try_send(value))
+    pub(super) fn try_send<E>(
+        &self,
+        value: T,
+        refused: impl FnOnce(Refusal, T) -> E,
+    ) -> Result<(), E> {
+        let (refusal, value) = match &self.flavor {
+            Flavor::Queue(queue) => match queue.vacant() {
+                Ok(slot) => {
+                    slot.fill(value);
+                    return Ok(());
+                }
+                Err(refusal) => (refusal, value),
+            },
+            Flavor::Rendezvous(rendezvous) => match rendezvous.try_send(value) {
+                Ok(()) => return Ok(()),
+                Err(failure) => failure,
+            },
+        };
+        Err(refused(refusal, value))
     }
 
     /// An attempt by a caller that will wait if it fails.
     #[inline(always)]
-    pub(crate) fn attempt_recv(&self) -> Result<T, Refusal> {
-        self.try_recv(false)
+    pub(super) fn attempt_recv(&self) -> Result<T, Refusal> {
+        self.try_recv(false, |refusal| refusal)
     }
 
     /// `last` is for a caller that will not wait.
     #[inline(always)]
-    pub(crate) fn try_recv(&self, last: bool) -> Result<T, Refusal> {
+    pub(crate) fn try_recv<E>(&self, last: bool, error: impl FnOnce(Refusal) -> E) -> Result<T, E> {
         match &self.flavor {
-            Flavor::Queue(queue) => queue.try_recv(),
-            Flavor::Rendezvous(rendezvous) => rendezvous.try_recv(last),
+            Flavor::Queue(queue) => match queue.filled() {
+                Ok(slot) => slot.take(Ok),
+                Err(refusal) => Err(error(refusal)),
+            },
+            Flavor::Rendezvous(rendezvous) => rendezvous.try_recv(last).map_err(error),
         }
     }
 
     #[inline(always)]
-    pub(super) fn send(&self, value: T, patience: Patience) -> Result<(), (Refusal, T)> {
-        let Flavor::Queue(queue) = &self.flavor else { return self.send_waiting(value, patience) };
-        match queue.try_send(value) {
-            Ok(()) => Ok(()),
-            Err((_, value)) => self.send_waiting(value, patience),
+    pub(super) fn send<E>(
+        &self,
+        value: T,
+        timeout: Option<Duration>,
+        refused: impl FnOnce(Refusal, T) -> E,
+    ) -> Result<(), E> {
+        if let Flavor::Queue(queue) = &self.flavor
+            && let Ok(slot) = queue.vacant()
+        {
+            slot.fill(value);
+            return Ok(());
         }
+        self.send_waiting(value, timeout).map_err(|(refusal, value)| refused(refusal, value))
     }
 
     #[cold]
     #[inline(never)]
-    fn send_waiting(&self, mut value: T, mut patience: Patience) -> Result<(), (Refusal, T)> {
-        let queue = match &self.flavor {
-            Flavor::Queue(queue) => queue,
-            Flavor::Rendezvous(rendezvous) => {
-                let deadline = patience.deadline();
-                let sleep = || wait::sleep(self, Side::Send, deadline);
-                return rendezvous.send(value, self.pacing(Side::Send).0, deadline, sleep);
+    fn send_waiting(&self, value: T, timeout: Option<Duration>) -> Result<(), (Refusal, T)> {
+        let deadline = timeout.and_then(deadline_after);
+        match &self.flavor {
+            Flavor::Queue(queue) => {
+                match wait::retry(self, Side::Send, deadline, || queue.vacant()) {
+                    Ok(slot) => {
+                        slot.fill(value);
+                        Ok(())
+                    }
+                    Err(refusal) => Err((refusal, value)),
+                }
             }
-        };
-        loop {
-            let in_time = wait::block(self, Side::Send, &mut patience);
-            match queue.try_send(value) {
-                Err((Refusal::NotNow, back)) if in_time => value = back,
-                outcome => return outcome,
+            Flavor::Rendezvous(rendezvous) => {
+                let sleep = || wait::sleep(self, Side::Send, deadline);
+                rendezvous.send(value, self.pacing(Side::Send).0, deadline, sleep)
             }
         }
     }
 
     #[inline(always)]
-    pub(super) fn recv(&self, patience: Patience) -> Result<T, Refusal> {
-        match &self.flavor {
-            Flavor::Queue(queue) => wait::retry(self, Side::Recv, patience, || queue.try_recv()),
-            Flavor::Rendezvous(rendezvous) => self.meet_sender(rendezvous, patience),
+    pub(super) fn recv<E>(
+        &self,
+        timeout: Option<Duration>,
+        error: impl FnOnce(Refusal) -> E,
+    ) -> Result<T, E> {
+        if let Flavor::Queue(queue) = &self.flavor
+            && let Ok(slot) = queue.filled()
+        {
+            return slot.take(Ok);
         }
+        self.recv_waiting(timeout, error)
     }
 
+    #[cold]
     #[inline(never)]
-    fn meet_sender(&self, at: &Rendezvous<T>, mut patience: Patience) -> Result<T, Refusal> {
-        match at.recv_spinning(self.pacing(Side::Recv).0, patience.deadline()) {
-            Err(Refusal::NotNow) => wait::retry(self, Side::Recv, patience, || at.try_recv(false)),
-            outcome => outcome,
+    fn recv_waiting<E>(
+        &self,
+        timeout: Option<Duration>,
+        error: impl FnOnce(Refusal) -> E,
+    ) -> Result<T, E> {
+        let deadline = timeout.and_then(deadline_after);
+        match &self.flavor {
+            Flavor::Queue(queue) => {
+                match wait::retry(self, Side::Recv, deadline, || queue.filled()) {
+                    Ok(slot) => slot.take(Ok),
+                    Err(refusal) => Err(error(refusal)),
+                }
+            }
+            Flavor::Rendezvous(at) => match at.recv_spinning(self.pacing(Side::Recv).0, deadline) {
+                Err(Refusal::NotNow) => {
+                    wait::retry(self, Side::Recv, deadline, || at.try_recv(false))
+                }
+                outcome => outcome,
+            }
+            .map_err(error),
         }
     }
 
@@ -151,7 +204,7 @@ impl<T> Channel<T> {
     }
 
     pub(super) fn send_evicting(&self, value: T) -> Result<Option<T>, T> {
-        match (self.try_send(value), &self.flavor) {
+        match (self.try_send(value, |refusal, value| (refusal, value)), &self.flavor) {
             (Ok(()), _) => Ok(None),
             (Err((Refusal::Closed, value)), _) => Err(value),
             (Err((_, value)), Flavor::Queue(queue)) => queue.send_evicting(value),

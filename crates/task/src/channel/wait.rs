@@ -4,12 +4,12 @@
 //! leaving the line, or passes the wake-up on.
 
 use std::task::{Context, Poll};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use tightloop_sync::shim::Arc;
 use tightloop_sync::shim::atomic::AtomicUsize;
 use tightloop_sync::shim::atomic::Ordering::{AcqRel, Acquire};
-use tightloop_sync::{Sleeper, Spinner, deadline_after, park_until};
+use tightloop_sync::{Sleeper, Spinner, park_until};
 
 use super::error::Refusal;
 use crate::budget;
@@ -98,31 +98,9 @@ pub(crate) trait Waitable {
     fn pass_on(&self, side: Side);
 }
 
-/// A timeout that reads the clock only if there is a wait.
-#[derive(Clone, Copy)]
-pub(crate) enum Patience {
-    For(Duration),
-    Until(Option<Instant>),
-}
-
-impl Patience {
-    pub(crate) const ENDLESS: Self = Self::Until(None);
-
-    pub(crate) fn deadline(&mut self) -> Option<Instant> {
-        let deadline = match *self {
-            Self::For(timeout) => deadline_after(timeout),
-            Self::Until(deadline) => deadline,
-        };
-        *self = Self::Until(deadline);
-        deadline
-    }
-}
-
 /// Blocks until an attempt is worth making. Returns `false` if that attempt is the last in time.
-#[cold]
-#[inline(never)]
-pub(super) fn block(channel: &impl Waitable, side: Side, patience: &mut Patience) -> bool {
-    let (deadline, (spinner, capacity)) = (patience.deadline(), channel.pacing(side));
+fn block(channel: &impl Waitable, side: Side, deadline: Option<Instant>) -> bool {
+    let (spinner, capacity) = channel.pacing(side);
     let mut backoff = spinner.start(deadline);
     // At a rendezvous, only a listed waiter can be met.
     let found = (capacity > 0)
@@ -147,18 +125,18 @@ pub(super) fn sleep(channel: &impl Waitable, side: Side, deadline: Option<Instan
     }
 }
 
-/// Repeats `attempt` while it says "not now" and there is time.
-#[inline(always)]
+/// After a failed attempt: waits and repeats it, while it says "not now" and there is time.
+#[inline]
 pub(super) fn retry<R>(
     channel: &impl Waitable,
     side: Side,
-    mut patience: Patience,
+    deadline: Option<Instant>,
     mut attempt: impl FnMut() -> Result<R, Refusal>,
 ) -> Result<R, Refusal> {
-    let mut in_time = true;
     loop {
+        let in_time = block(channel, side, deadline);
         match attempt() {
-            Err(Refusal::NotNow) if in_time => in_time = block(channel, side, &mut patience),
+            Err(Refusal::NotNow) if in_time => {}
             outcome => return outcome,
         }
     }

@@ -73,7 +73,7 @@ impl<T> Arm for RecvArm<'_, T> {
 
     #[inline(always)]
     fn attempt(&mut self, last: bool) -> Option<Self::Output> {
-        ready(self.receiver?.channel.try_recv(last), RecvError)
+        ready(self.receiver?.channel.try_recv(last, |refusal| refusal), RecvError)
     }
 
     fn seat(&mut self) -> Option<Seat<'_>> {

@@ -8,12 +8,12 @@ use std::future::poll_fn;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
-use tightloop_sync::{Backoff, Sleeper, park_until};
+use tightloop_sync::{Backoff, Sleeper, deadline_after, park_until};
 
 use super::arms::Arms;
 use super::turn::Rotation;
 use crate::budget;
-use crate::channel::wait::{Claim, Patience, Role, Side, Waiter, in_time};
+use crate::channel::wait::{Claim, Role, Side, Waiter, in_time};
 
 /// The number and output of the arm that committed.
 type Chosen<A> = (usize, <A as Arms>::Output);
@@ -57,10 +57,13 @@ impl<A: Arms, R: Rotation> Driver<A, R> {
     /// [`block`](Self::block), giving up after `timeout`.
     #[inline(always)]
     pub fn block_for(mut self, timeout: Duration) -> Option<Chosen<A>> {
-        let (mut patience, mut in_time) = (Patience::For(timeout), true);
+        let (mut deadline, mut in_time) = (None, true);
         loop {
             match self.attempt(false) {
-                None if in_time => in_time = self.wait(patience.deadline()),
+                None if in_time => {
+                    // The clock is read only if there is a wait.
+                    in_time = self.wait(*deadline.get_or_insert_with(|| deadline_after(timeout)));
+                }
                 chosen => return chosen,
             }
         }
