@@ -17,6 +17,10 @@ const ODDS: [f32; 3] = [0.85, 1.0, 1.15];
 /// The chance, in 65,536ths, that a cell without nutrient is even tried.
 const BARREN_CHANCE: u16 = 20_000;
 
+/// The most that each neighbour of the challenger's adds to the chance of being tried. Without a
+/// limit, colonies on fresh land would take every cell that they touch, and grow as squares.
+const CHANCE_PER_ALLY: u16 = u16::MAX / 5;
+
 /// The most that the prospects beyond a cell can multiply the chance of growing into it.
 const BEST_PROSPECT: f32 = 1.6;
 
@@ -118,7 +122,9 @@ impl Pass<'_> {
 
             // Exhausted land is seldom even tried.
             let nutrient = lanes.load_bytes(nutrients);
-            let fertile = noise.simd_lt((nutrient * nutrient).saturating_add(BARREN_CHANCE));
+            let allies = (counts >> Situation::ALLIES.ilog2()) & 15;
+            let fertility = (nutrient * nutrient).saturating_add(BARREN_CHANCE);
+            let fertile = noise.simd_lt(fertility.min(allies.min(5) * CHANCE_PER_ALLY));
             let challenged = best.simd_ne(0);
             let alive = lanes.load(to.owner).simd_gt(Slot::WALL.0);
             scratch.claims.append::<S>(lanes.offsets(), challenged & empty & fertile);

@@ -176,6 +176,17 @@ impl World {
         self.state.colonies.get(slot)
     }
 
+    /// The mean position of the cells of the colony in `slot`. This looks only near the colony.
+    pub fn centre(&self, slot: Slot) -> Option<(u32, u32)> {
+        let (colony, State { layout, planes, .. }) = (self.colony(slot)?, &self.state);
+        let cells = colony.bounds.rows(layout).flatten().filter(|&at| planes.owner[at] == slot.0);
+        let (across, down) = cells
+            .map(|at| layout.position(at))
+            .fold((0, 0), |sum, (x, y)| (sum.0 + u64::from(x), sum.1 + u64::from(y)));
+        let population = u64::from(colony.profile.population);
+        Some(((across / population) as u32, (down / population) as u32))
+    }
+
     /// The owners of each row's cells, from the top.
     pub fn rows(&self) -> impl ExactSizeIterator<Item = &[Slot]> + Clone {
         self.state.layout.rows().map(|row| bytemuck::cast_slice(&self.state.planes.owner[row]))

@@ -8,7 +8,7 @@ use crate::support::{aged, assert_consistent, pool, run, seeded, size};
 /// The same on every platform. It changes only when the rules do.
 #[test]
 fn the_hash_of_the_default_world_is_pinned() {
-    assert_eq!(format!("{:016x}", aged(Size::default(), 1, 500).hash()), "65be071d263484d4");
+    assert_eq!(format!("{:016x}", aged(Size::default(), 1, 500).hash()), "cb631e8b9913c3a5");
 }
 
 #[test]

@@ -59,7 +59,8 @@ fn spawning_checks_its_place_and_evicts_whoever_is_there() {
     let mut world = aged(size(60, 40), 1, 50);
     assert!(matches!(world.spawn(Founder::at(60, 0)), Err(SpawnError::Outside { .. })));
     assert_eq!(world.spawn(Founder::at(59, 39).radius(u32::MAX)).unwrap().peak, 60 * 40);
-    assert_eq!(world.colonies().count(), 1);
+    let slots = Vec::from_iter(world.colonies().map(|colony| colony.profile.slot));
+    assert_eq!((slots.len(), world.centre(slots[0])), (1, Some((29, 19))));
     run(&mut world, 5);
     assert_consistent(&world);
 }
