@@ -104,8 +104,9 @@ impl<T> BiasedLock<T> {
     #[cold]
     #[inline(never)]
     fn take_word(&self) -> &AtomicBool {
-        if self.word.swap(true, Acquire) {
-            wait_until(|| !self.word.load(Relaxed) && !self.word.swap(true, Acquire));
+        let take = || self.word.compare_exchange(false, true, Acquire, Relaxed).is_ok();
+        if !take() {
+            wait_until(|| !self.word.load(Relaxed) && take());
         }
         // SAFETY: we hold `word`.
         self.streak.with_mut(|streak| self.count_turn(unsafe { &mut *streak }));

@@ -345,3 +345,97 @@ fn next_for_helper(
     }
     next
 }
+
+#[cfg(all(test, tightloop_loom))]
+mod loom_models {
+    use std::future::ready;
+
+    use tightloop_sync::loom::{self, future::block_on};
+    use tightloop_sync::shim::{UnsafeCell, thread};
+
+    use super::*;
+    use crate::channel;
+    use crate::nursery::{Error, Nursery, nursery};
+
+    /// Something for children to borrow. Loom reports any two uses that are not ordered.
+    struct Borrowed(UnsafeCell<u8>);
+
+    // SAFETY: that uses never overlap is what the models check.
+    unsafe impl Sync for Borrowed {}
+
+    impl Borrowed {
+        fn bump(&self) -> u8 {
+            // SAFETY: as above.
+            self.0.with_mut(|count| unsafe { count.replace(*count + 1) })
+        }
+    }
+
+    fn model(body: impl Fn() + Send + Sync + 'static) {
+        let mut builder = loom::model::Builder::new();
+        builder.preemption_bound = Some(3);
+        builder.check(body);
+    }
+
+    /// A pool thread that may turn up at any time, also after the end.
+    fn helper(n: &Nursery<'_, ()>) {
+        let scope = n.scope().clone();
+        thread::spawn(move || scope.visit());
+    }
+
+    /// Loom reports a race on the borrowed value if `shut` does not wait for helpers.
+    #[test]
+    fn nothing_runs_once_poll_has_returned() {
+        for forget in [false, true] {
+            model(move || {
+                let borrowed = Borrowed(UnsafeCell::new(0));
+                let mut waker = None;
+                let child = std::future::poll_fn(|cx| {
+                    borrowed.bump();
+                    waker = Some(cx.waker().clone());
+                    Poll::<Result<(), ()>>::Pending
+                });
+                let mut run = Box::pin(nursery(|n| {
+                    helper(&n);
+                    n.spawn(child);
+                    ready(Ok(()))
+                }));
+                assert!(run.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
+                if forget {
+                    std::mem::forget(run)
+                } else {
+                    drop(run)
+                }
+                waker.expect("the child was polled").wake();
+                assert!(matches!(borrowed.bump(), 1 | 2));
+            });
+        }
+    }
+
+    #[test]
+    fn a_wake_up_from_outside_is_never_lost() {
+        model(|| {
+            let (sender, receiver) = channel::bounded(1);
+            thread::spawn(move || sender.send(7));
+            let received = block_on(nursery(|n| {
+                helper(&n);
+                async { receiver.recv_async().await.map_err(drop) }
+            }));
+            assert_eq!(received, Ok(7));
+        });
+    }
+
+    #[test]
+    fn a_value_reaches_its_handle_or_a_failure_cancels_the_joiner() {
+        for outcome in [Ok(0), Err(())] {
+            model(move || {
+                let borrowed = Borrowed(UnsafeCell::new(0));
+                let joined = block_on(nursery(|n| {
+                    helper(&n);
+                    let child = n.spawn(async { outcome.map(|_| borrowed.bump()) });
+                    async { Ok(child.await.unwrap() + borrowed.bump()) }
+                }));
+                assert_eq!(joined, outcome.map(|_| 1).map_err(|()| Error::Failed(vec![()])));
+            });
+        }
+    }
+}
