@@ -92,8 +92,8 @@ pub fn to_json(message: &impl Serialize) -> Vec<u8> {
 
 /// The options of both ends, for worlds of up to `size`.
 pub fn options(security: Security, size: Size) -> Options {
-    // At worst a frame has a run of four bytes for each cell, and names 65,534 colonies.
-    let longest_frame = 5 * size.cells() as usize + (5 << 20);
+    // At worst a frame takes under four bytes for each cell, and names 65,534 colonies.
+    let longest_frame = 4 * size.cells() as usize + (5 << 20);
     Options::new()
         .security(security)
         .max_message_size(longest_frame)

@@ -168,7 +168,7 @@ impl Changes {
         ensure(highest <= SPELLED - FIRST_SIDE, "a cell has an unknown code")?;
 
         self.spelled.resize(spelled as usize + MAX_LANES, 0);
-        runs::read(reader, spelled as usize, |cells, slot| self.spelled[cells].fill(slot))
+        runs::fill(reader, &mut self.spelled[..spelled as usize])
     }
 
     #[inline(always)]

@@ -106,7 +106,7 @@ impl Decoder {
         let (mut rehearsal, mut owners_exist) = (reader, true);
         for row in layout.rows() {
             runs::read(&mut rehearsal, row.len(), |_, slot| {
-                owners_exist &= slot == Slot::EMPTY.0 || table.get(Slot(slot)).is_some();
+                owners_exist &= (slot == Slot::EMPTY.0) | table.get(Slot(slot)).is_some();
             })?;
         }
         rehearsal.finish()?;
@@ -114,8 +114,7 @@ impl Decoder {
 
         let mut owners = Plane::filled(&layout, Slot::WALL.0);
         for row in layout.rows() {
-            let row = &mut owners[row];
-            runs::read(&mut reader, row.len(), |cells, slot| row[cells].fill(slot))?;
+            runs::fill(&mut reader, &mut owners[row])?;
         }
         let spare = owners.clone();
         Ok(&self.current.insert((Picture { layout, tick, owners, table, fingerprint }, spare)).0)
