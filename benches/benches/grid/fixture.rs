@@ -9,6 +9,8 @@ use tightloop_benches::time;
 
 /// The tick from which a world counts as mature.
 const MATURE: u64 = 250;
+/// The same for a huge world, which is lively by then and would take too long to age further.
+const HUGE_MATURE: u64 = 110;
 
 pub fn size(width: u32, height: u32) -> Size {
     Size::new(width, height).expect("a valid size")
@@ -23,17 +25,24 @@ pub fn young(size: Size) -> World {
     World::builder().size(size).seed(1).build().expect("a valid world")
 }
 
+/// `world`, `ticks` later.
+pub fn aged(mut world: World, ticks: u64) -> World {
+    pool(2).install(|| (0..ticks).for_each(|_| _ = world.tick()));
+    world
+}
+
 /// A world that has settled, on which the next ticks have been seen to be lively.
 pub fn mature(size: Size) -> World {
-    let mut world = young(size);
-    pool(2).install(|| {
-        while world.ticks() < MATURE {
-            world.tick();
-        }
-        let mut trial = world.clone();
-        assert_lively(size, &Vec::from_iter((0..stretch(size)).map(|_| trial.tick())));
-    });
+    let world = aged(young(size), if is_huge(size) { HUGE_MATURE } else { MATURE });
+    let mut trial = world.clone();
+    let ticks = pool(2).install(|| Vec::from_iter((0..stretch(size)).map(|_| trial.tick())));
+    assert_lively(size, &ticks);
     world
+}
+
+/// Whether a copy of the world costs more than a measurement of it.
+pub fn is_huge(size: Size) -> bool {
+    size.cells() > 4_000_000
 }
 
 /// How many ticks make one measurement. Every contestant times the same ones.
@@ -77,5 +86,17 @@ pub fn replay(
             };
             (0..n / ticks).map(once).sum()
         })
+    }
+}
+
+/// A contestant that keeps ticking one world. It suits a huge one, whose ticks are all alike.
+pub fn onwards(threads: usize, start: impl FnOnce() -> World) -> impl FnMut(u64) -> Duration {
+    let mut fixture = LazyCell::new(move || (pool(threads), start()));
+    move |n| {
+        let (pool, world) = &mut *fixture;
+        let mut ticks = Vec::with_capacity(n as usize);
+        let elapsed = pool.install(|| time(|| ticks.extend((0..n).map(|_| world.tick()))));
+        assert_lively(world.size(), &ticks);
+        elapsed
     }
 }

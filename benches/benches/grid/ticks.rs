@@ -5,9 +5,9 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use tightloop::grid::{InstructionSet, Size, World};
-use tightloop_benches::{Sample, Suite, Unit};
+use tightloop_benches::{Sample, Suite, Unit, time};
 
-use crate::fixture::{self, replay, size, stretch};
+use crate::fixture::{self, aged, is_huge, onwards, replay, size, stretch, young};
 use crate::stencil;
 
 /// A world that is made when the first contestant needs it, and then shared.
@@ -23,13 +23,30 @@ pub fn ticks(
     size: Size,
     threads: usize,
     set: InstructionSet,
-) -> impl FnMut(u64) -> Duration + use<> {
+) -> Box<dyn FnMut(u64) -> Duration> {
     let start = Rc::clone(start);
-    replay(threads, stretch(size), move || {
+    let copy = move || {
         let mut world = World::clone(&start);
         world.set_instruction_set(set);
         world
-    })
+    };
+    if is_huge(size) {
+        Box::new(onwards(threads, copy))
+    } else {
+        Box::new(replay(threads, stretch(size), copy))
+    }
+}
+
+/// Turns the time of `ticks` ticks into the time for a thousand cells.
+fn per_thousand_cells(
+    size: Size,
+    ticks: u64,
+    mut run: impl FnMut(u64) -> Duration,
+) -> impl FnMut(u64) -> Sample {
+    move |n| {
+        let cells = (n * ticks) as f64 * f64::from(size.cells());
+        Sample::each(run(n * ticks).as_nanos() as f64 * 1000.0 / cells)
+    }
 }
 
 pub fn declare(suite: &mut Suite) {
@@ -61,43 +78,24 @@ pub fn declare(suite: &mut Suite) {
             row.headline();
         }
     }
-    // Sizes that nothing was tuned to, from their 50th tick: odd, flat, thin and tiny.
-    for size in [size(641, 479), size(8192, 8), size(3, 8192), size(40, 20)] {
-        let start = lazily(move || aged(size, 50));
-        let row = suite.row(
-            format!("grid/threads/{size}"),
-            "a tick of an oddly shaped world",
-            Unit::Time,
-        );
-        row.batch(stretch(size)).ours(ticks(&start, size, 2, best));
-        row.peer("one thread", ticks(&start, size, 1, best));
-    }
 
     suite.table("Colony world: time for 1,000 cells at 4000x4000, against 400x200");
     let huge_size = size(4000, 4000);
     let huge = (huge_size, lazily(move || fixture::mature(huge_size)));
-    let early = |size| (size, lazily(move || aged(size, 20)));
-    for (id, workload, ours, peer) in [
-        (
-            "grid/scale/early",
-            "ticks from the 20th, two threads",
-            &early(huge_size),
-            &early(small.0),
-        ),
-        ("grid/scale/mature", "a mature world, two threads", &huge, &small),
-    ] {
-        let per_thousand_cells = |(size, start): &(Size, Start)| {
-            let (size, mut run) = (*size, ticks(start, *size, 2, best));
-            move |n| {
-                let cells = (n * stretch(size)) as f64 * f64::from(size.cells());
-                Sample::each(run(n * stretch(size)).as_nanos() as f64 * 1000.0 / cells)
-            }
-        };
-        suite
-            .row(id, workload, Unit::Time)
-            .ours(per_thousand_cells(ours))
-            .peer("400x200", per_thousand_cells(peer));
-    }
+    let early = |size| per_thousand_cells(size, 4, replay(2, 4, move || young(size)));
+    suite
+        .row("grid/scale/early", "ticks 2 to 5, two threads", Unit::Time)
+        .target(0.5)
+        .ours(early(huge_size))
+        .peer("400x200", early(small.0));
+    let mature = |(size, start): &(Size, Start)| {
+        per_thousand_cells(*size, stretch(*size), ticks(start, *size, 2, best))
+    };
+    suite
+        .row("grid/scale/mature", "a mature, lively world, two threads", Unit::Time)
+        .target(0.5)
+        .ours(mature(&huge))
+        .peer("400x200", mature(&small));
 
     suite.table("Colony world: a tick by instruction set");
     for (size, start) in [&small, &large, &huge] {
@@ -113,10 +111,42 @@ pub fn declare(suite: &mut Suite) {
             }
         }
     }
+
+    untuned(suite);
 }
 
-fn aged(size: Size, ticks: u64) -> World {
-    let mut world = fixture::young(size);
-    fixture::pool(2).install(|| (0..ticks).for_each(|_| _ = world.tick()));
-    world
+/// Worlds that nothing was tuned to, from their 50th tick, and a caller outside the pool.
+fn untuned(suite: &mut Suite) {
+    let best = InstructionSet::default();
+    suite.table("Colony world: untuned inputs");
+    for (name, size, founders) in [
+        ("odd", size(641, 479), 192),
+        ("flat", size(8192, 8), 41),
+        ("thin", size(3, 8192), 16),
+        ("small", size(120, 80), 6),
+        ("tiny", size(40, 20), 1),
+        ("crowded", size(400, 200), 5000),
+    ] {
+        let builder = World::builder().size(size).founders(founders);
+        let start = lazily(move || aged(builder.build().expect("a valid world"), 50));
+        let workload = format!("a tick at {size}, {founders} founders, two threads");
+        let row = suite.row(format!("grid/untuned/{name}"), workload, Unit::Time);
+        row.batch(stretch(size)).ours(ticks(&start, size, 2, best));
+        row.peer("one thread", ticks(&start, size, 1, best));
+    }
+    for size in [size(120, 80), size(400, 200)] {
+        let start = lazily(move || aged(young(size), 50));
+        let workload = format!("a tick at {size}, called from outside a pool of two");
+        let row = suite.row(format!("grid/untuned/outside/{size}"), workload, Unit::Time);
+        row.batch(stretch(size)).peer("one thread", ticks(&start, size, 1, best));
+        row.ours(move |n| {
+            _ = rayon::ThreadPoolBuilder::new().num_threads(2).build_global();
+            let once = |_| {
+                let mut world = World::clone(&start);
+                world.tick();
+                time(|| (0..stretch(size)).for_each(|_| assert!(world.tick().occupied > 0)))
+            };
+            (0..n / stretch(size)).map(once).sum::<Duration>()
+        });
+    }
 }
