@@ -6,12 +6,12 @@ use std::hash::{Hash, Hasher};
 use std::net::SocketAddr;
 use std::ops::Deref;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use tightloop_sync::CachePadded;
 
-use crate::engine::{Backlog, LaneId, Token};
+use crate::engine::{Backlog, LaneId, Lineage, Token};
 use crate::{Endpoint, Error, Principal, SocketType};
 
 /// A peer's name on a [`Router`](crate::Router): 1 to 255 bytes, cheap to clone.
@@ -144,14 +144,11 @@ impl Count {
 pub(crate) struct Flow {
     pub messages: Count,
     pub bytes: Count,
-    /// The thread or task that took the last message.
-    pub taker: AtomicUsize,
 }
 
 pub(crate) struct PeerState {
     pub token: Token,
-    /// Shared by the connections whose messages must stay in order: a peer's, as it comes back.
-    pub succession: Token,
+    pub lineage: Arc<Lineage>,
     pub dialed: bool,
     /// Whether the routing id is the one that the peer asked for.
     pub named_itself: bool,
@@ -162,8 +159,6 @@ pub(crate) struct PeerState {
     pub address: Address,
     pub endpoint: Endpoint,
     pub transport: Transport,
-    /// Its replies are backed up, so its requests wait.
-    pub gated: AtomicBool,
     pub dropped: Count,
     pub backlog: Backlog,
     pub sent: CachePadded<Flow>,

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Debug};
 
-use crate::engine::wait::{self, Effort, Source};
+use crate::engine::wait::{Effort, Source};
 use crate::engine::{Manner, Sending, Target};
 use crate::kind::{Relays, Sends};
 use crate::socket::{Inlet, Outlet};
@@ -123,7 +123,7 @@ impl<'a> Proxy<'a> {
             } else {
                 let mut sources = self.sources(stop);
                 let mut sources: Vec<_> = sources.iter_mut().map(Awaited::source).collect();
-                wait::Waiting::new(&mut sources, &mut drop).suspend().await;
+                crate::engine::wait::Waiting::new(&mut sources, &mut drop).suspend().await;
             }
         }
         self.counters

@@ -8,7 +8,7 @@ use std::time::Instant;
 use tightloop_sync::shim::Mutex;
 
 use super::lane::Link;
-use super::{Core, LaneId, Token};
+use super::{Core, LaneId, Lineage, Token};
 use crate::peer::PeerState;
 use crate::proto::decoder::Decoder;
 use crate::proto::handshake::{Remote, Session};
@@ -185,7 +185,10 @@ impl Core {
         });
         let peer = Peer(Arc::new(PeerState {
             token,
-            succession: origin.or(predecessor.map(|old| old.0.succession)).unwrap_or(token),
+            lineage: match self.kind {
+                SocketType::Router => inbox.lineages.of(&routing_id),
+                _ => Lineage::new(origin.unwrap_or(token)),
+            },
             dialed: origin.is_some(),
             named_itself,
             lane,
@@ -195,7 +198,6 @@ impl Core {
             address,
             endpoint,
             transport: pipe.transport,
-            gated: false.into(),
             dropped: Default::default(),
             backlog: Backlog::default(),
             sent: Default::default(),

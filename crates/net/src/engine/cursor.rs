@@ -43,7 +43,7 @@ impl Batch {
     }
 
     fn is_gated(&self) -> bool {
-        self.peer.0.gated.load(Relaxed)
+        self.peer.0.lineage.is_gated()
     }
 }
 
@@ -126,7 +126,7 @@ impl Cursor {
         received.messages.add(1);
         received.bytes.add(bytes);
         if let Some(taker) = taker {
-            received.taker.store(taker, Relaxed);
+            batch.peer.0.lineage.taken_by(taker);
         }
         if batch.left == 0 {
             batch.finish(&self.core);
@@ -171,7 +171,7 @@ impl Cursor {
             self.others.push_back(batch);
         } else {
             pool::recycle(batch.frames);
-            if let Entry::Occupied(mut later) = self.later.entry(batch.peer.0.succession) {
+            if let Entry::Occupied(mut later) = self.later.entry(batch.peer.0.lineage.token) {
                 match later.get_mut().pop_front() {
                     Some(next) => self.others.push_back(next),
                     None => return later.remove().is_empty() && batch.more,
@@ -190,7 +190,7 @@ impl Cursor {
         let mut inbox = core.inbox.lock();
         let survey = inbox.refill(core, effort, &self.nudged, !self.others.is_empty());
         for batch in inbox.batches.drain(..) {
-            match self.later.entry(batch.peer.0.succession) {
+            match self.later.entry(batch.peer.0.lineage.token) {
                 Entry::Occupied(later) => later.into_mut().push_back(batch),
                 Entry::Vacant(none) => {
                     none.insert(VecDeque::new());

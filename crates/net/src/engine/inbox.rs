@@ -9,6 +9,7 @@ use foldhash::HashMap;
 
 use super::connection::{Backlog, Connection};
 use super::cursor::Batch;
+use super::lineage::Lineages;
 use super::wait::Effort;
 use super::{Core, Token};
 use crate::proto::decoder::Run;
@@ -37,6 +38,7 @@ pub(crate) struct Inbox {
     /// Nobody will receive, so messages are dropped as they come.
     discarding: bool,
     next_id: u32,
+    pub(super) lineages: Lineages,
 }
 
 /// What one read came to.
@@ -65,6 +67,7 @@ impl Inbox {
             descriptors: 0,
             hot_descriptors: 0,
             batches: Vec::new(),
+            lineages: Lineages::default(),
             discarding: !kind.receives(),
             next_id: RandomState::new().hash_one(()) as u32,
         }

@@ -2,7 +2,6 @@
 
 use std::io::{self, IoSlice};
 use std::mem;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use super::queue::{CHUNK, Queue};
@@ -80,8 +79,6 @@ pub(super) struct Lane {
     pub dirty: bool,
     /// A reply has gone past the high-water mark.
     pub overshot: bool,
-    /// How many of the peer's messages had been received at the last refusal.
-    pub refused_at: u64,
     /// The last publication that matched it.
     pub stamp: u64,
 }
@@ -99,7 +96,6 @@ impl Lane {
             retiring: false,
             dirty: false,
             overshot: false,
-            refused_at: 0,
             stamp: 0,
         }
     }
@@ -260,9 +256,7 @@ impl Lane {
 
     /// Stops or resumes taking the peer's requests.
     pub fn gate(&self, core: &Core, gated: bool) {
-        if self.link.as_ref().is_some_and(|link| link.peer.0.gated.swap(gated, Relaxed) != gated) {
-            core.announce();
-        }
+        self.link.iter().for_each(|link| link.peer.0.lineage.gate(core, gated));
     }
 }
 

@@ -1,15 +1,15 @@
 //! Everything that one socket has to send, and whom each message goes to.
 
 use std::mem;
-use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::HashMap;
 use slab::Slab;
 
-use super::Core;
 use super::burst::Burst;
 use super::lane::{Lane, LaneId, Link, Room};
+use super::lineage::Standing;
 use super::topics::{Audience, Prefixes};
+use super::{Core, wait};
 use crate::payload::{Outgoing, Shape, first_part};
 use crate::proto::frame::{CANCEL, SUBSCRIBE};
 use crate::{Payload, Peer, RoutingId, SendError, SocketType};
@@ -285,10 +285,12 @@ impl Outbox {
     /// where it would otherwise stop receiving altogether.
     fn overshoot(core: &Core, lane: &mut Lane, manner: Manner) -> bool {
         let Some(Link { peer, .. }) = &lane.link else { return false };
-        let taken = peer.0.received.messages.get();
-        let fresh = mem::replace(&mut lane.refused_at, taken) != taken;
+        let lineage = &peer.0.lineage;
         let allowed = match manner {
-            Manner::Try => return false,
+            Manner::Try => {
+                lineage.standing(wait::this_thread());
+                false
+            }
             Manner::Reply => {
                 let [messages, bytes] = [lane.queue.messages(), lane.queue.bytes()];
                 !core
@@ -298,12 +300,15 @@ impl Outbox {
                     || !lane.overshot
             }
             Manner::Wait { caller } | Manner::Patient { caller, .. } => {
-                if peer.0.received.taker.load(Relaxed) != caller {
-                    return false;
+                match lineage.standing(caller) {
+                    Standing::Stranger => false,
+                    Standing::Answering if !lane.overshot => true,
+                    // It now waits for this peer itself, and if it gives up it may want to receive.
+                    Standing::Answering | Standing::Answered => {
+                        lineage.gate(core, false);
+                        false
+                    }
                 }
-                // A caller that is refused waits for this peer itself, and may give up and receive.
-                lane.gate(core, fresh && !lane.overshot);
-                fresh && !lane.overshot
             }
         };
         if allowed {

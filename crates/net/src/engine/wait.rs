@@ -54,7 +54,7 @@ pub trait Source {
 /// Names the calling thread.
 #[inline(always)]
 pub(crate) fn this_thread() -> usize {
-    thread_local!(static MARK: u8 = const { 0 });
+    thread_local!(static MARK: usize = const { 0 });
     MARK.with(|mark| std::ptr::from_ref(mark).addr())
 }
 

@@ -212,6 +212,10 @@ impl Handshake {
 
     fn obey(&mut self, command: &mut [u8], admit: Admit<'_>) -> Result<Option<Session>, Reason> {
         const MALFORMED: Reason = Reason::Protocol("a malformed handshake command");
+        // libzmq 4.3.4's PLAIN server spells its ERROR so, through a stray hexadecimal escape.
+        if let Some(error) = command.strip_prefix(b"^RROR") {
+            return Err(Reason::refused(error));
+        }
         let name_end = 1 + frame::split_short(command).ok_or(MALFORMED)?.0.len();
         let (name, data) = command.split_at_mut(name_end);
         let state = mem::replace(&mut self.state, State::Nothing);

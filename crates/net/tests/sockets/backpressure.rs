@@ -5,6 +5,7 @@ use crate::*;
 on_every_transport!(
     a_full_peer_refuses_and_nothing_is_lost,
     a_client_that_never_reads_holds_up_nobody,
+    nor_does_one_that_comes_back_under_its_id,
     a_router_that_floods_a_worker_still_takes_its_replies,
     a_blocked_sender_wakes_when_the_peer_leaves,
     a_publisher_counts_what_it_drops,
@@ -58,6 +59,23 @@ fn a_client_that_never_reads_holds_up_nobody(net: &Net) {
         (0..sent).for_each(|number| assert!(next(&mut deaf) == numbered(number, 10_000)));
         other.send("stop").unwrap();
     });
+}
+
+fn nor_does_one_that_comes_back_under_its_id(net: &Net) {
+    let (mut router, endpoint): (Router, _) = net.bound(net.tight());
+    let options = net.tight().routing_id("deaf").no_reconnect();
+    let first: Dealer = net.join(&router, &endpoint, options.clone());
+    (0..40).for_each(|_| first.send("small request").unwrap());
+    assert_eq!(first.close(LONG), 0);
+    eventually(|| router.peers().is_empty());
+    let _second: Dealer = net.join(&router, &endpoint, options);
+    let large_reply = vec![0; 4 << 20];
+    let answered = std::iter::from_fn(|| {
+        let id = router.recv_timeout(5 * SHORT).ok()?.routing_id().clone();
+        router.send_to_timeout(id, &large_reply, LONG).unwrap();
+        Some(())
+    });
+    assert!((3..40).contains(&answered.count()));
 }
 
 fn a_router_that_floods_a_worker_still_takes_its_replies(net: &Net) {

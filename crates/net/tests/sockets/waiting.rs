@@ -44,7 +44,7 @@ fn a_sender_is_ready_when_it_has_room(net: &Net) {
     assert!(try_poll(&mut [&mut push.sender()]).is_empty());
     let pull = Pull::with(net.options()).unwrap();
     pull.connect(endpoint).unwrap();
-    assert!(poll_timeout(&mut [&mut push.sender()], LONG).contains(0));
+    assert!(poll(&mut [&mut push.sender()]).contains(0));
 }
 
 /// Runs `body` beside a proxy.

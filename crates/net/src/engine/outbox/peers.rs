@@ -102,7 +102,7 @@ impl Outbox {
     pub(in crate::engine) fn attach(&mut self, core: &Core, link: Link) {
         let (id, remote) = (link.peer.0.lane, link.peer.socket_type());
         let Some(lane) = Self::lane(&mut self.lanes, id) else { return };
-        lane.link = Some(link);
+        (lane.link, self.roomier) = (Some(link), true);
         for topic in self.topics.0.keys() {
             lane.put_subscription(topic, true);
         }
@@ -119,7 +119,7 @@ impl Outbox {
         let Some(lane) = Self::lane(&mut self.lanes, id) else { return (0, report, false) };
         lane.settle();
         lane.gate(core, false);
-        (lane.link, lane.overshot, lane.refused_at) = (None, false, 0);
+        (lane.link, lane.overshot) = (None, false);
         let (torn, persistent, retiring) = (lane.queue.rewind(), lane.persistent, lane.retiring);
         self.roomier = true;
         self.audience.leave_all(id.index, |topic, last| {
