@@ -19,13 +19,26 @@ pub enum Overrun {
 /// How long before a deadline to stop sleeping and start spinning.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Spin {
-    /// Just long enough to cover nearly all of the late wake-ups that this machine has shown.
+    /// Just long enough to cover nearly all of the late wake-ups that this machine has shown, short of
+    /// burning the core for rare ones.
     #[default]
     Auto,
     /// Always this long.
     Fixed(Duration),
     /// Never spin. The least CPU, and as late as the kernel is.
     Off,
+}
+
+impl Spin {
+    /// The margin, unless it is learnt.
+    #[inline]
+    pub(crate) fn fixed_nanos(self) -> Option<u64> {
+        match self {
+            Self::Auto => None,
+            Self::Fixed(margin) => Some(margin.as_nanos().try_into().unwrap_or(u64::MAX)),
+            Self::Off => Some(0),
+        }
+    }
 }
 
 /// When something fires. A [`Rate`] or a period converts to a clock with default settings.

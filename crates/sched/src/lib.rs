@@ -30,6 +30,7 @@ pub mod actors;
 mod clock;
 mod error;
 mod margin;
+mod pilot;
 #[cfg(feature = "pipeline")]
 pub mod pipeline;
 mod rate;

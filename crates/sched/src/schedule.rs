@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use crate::rate::NANOS_PER_SECOND;
-use crate::{Clock, Error, Overrun, Stats};
+use crate::sleep::Appointment;
+use crate::{Clock, Error, Overrun, Spin, Stats};
 
 /// One wake-up. Times count from the start of the timer or scheduler.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,6 +29,7 @@ pub struct Tick {
 #[derive(Clone, Debug)]
 pub struct Schedule {
     overrun: Overrun,
+    spin: Spin,
     firings: u64,
     /// Fractions of a nanosecond count in these parts, which makes the period exact.
     parts: u64,
@@ -82,6 +84,7 @@ impl Schedule {
         let period = Time::from_parts(period, rate.events);
         Ok(Self {
             overrun: clock.overrun.unwrap_or_default(),
+            spin: clock.spin,
             firings,
             parts: rate.events,
             period,
@@ -119,6 +122,12 @@ impl Schedule {
             self.armed = Some(Armed { overran, missed });
         }
         self.next.rounded_up()
+    }
+
+    /// [`arm`](Self::arm), with what it takes to wait well.
+    #[inline]
+    pub(crate) fn appointment(&mut self, now: u64) -> Appointment {
+        Appointment { deadline: self.arm(now), period: self.period.nanos, spin: self.spin }
     }
 
     /// Moves to the first deadline that has not passed, and returns the ticks missed.

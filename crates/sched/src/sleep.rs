@@ -3,11 +3,12 @@
 use std::hint;
 use std::time::{Duration, Instant};
 
-use crate::margin::Margin;
+use crate::margin::Margins;
+use crate::pilot::Pilot;
 use crate::{Spin, Stopper};
 
-/// The share of wake-ups that may come after the deadline: low enough for a punctual 99th percentile.
-const SHARE_LATE: f64 = 0.003;
+/// Where the typical oversleep is shorter than this, timers are cheap and need no pilot.
+const SLOW_TIMER: u64 = 10_000;
 
 /// The instant from which a timer or scheduler counts its nanoseconds.
 #[derive(Clone, Copy, Debug)]
@@ -25,39 +26,73 @@ impl Epoch {
     }
 }
 
+/// What a wait is for, in nanoseconds.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Appointment {
+    pub(crate) deadline: u64,
+    pub(crate) period: u64,
+    pub(crate) spin: Spin,
+}
+
 /// One thread's precise sleeps.
 #[derive(Debug)]
 pub(crate) struct Alarm {
     pub(crate) epoch: Epoch,
     pub(crate) stopper: Stopper,
-    margin: Margin,
+    margins: Margins,
+    pilot: Pilot,
 }
 
 impl Alarm {
     pub(crate) fn new(epoch: Epoch, stopper: Stopper) -> Self {
-        Self { epoch, stopper, margin: Margin::new(SHARE_LATE) }
+        Self { epoch, stopper, margins: Margins::new(), pilot: Pilot::default() }
     }
 
-    /// Waits from `now` until `deadline`, and returns the time then; or `None` on a stop, or once
+    /// When to end a sleep that begins `now`, or `None` to spin.
+    #[inline]
+    fn wake(&self, now: u64, Appointment { deadline, period, spin }: Appointment) -> Option<u64> {
+        match spin.fixed_nanos() {
+            Some(margin) => Some(deadline.saturating_sub(margin)).filter(|&wake| wake > now),
+            None => self.margins.wake(now, deadline, period),
+        }
+    }
+
+    /// Tells the pilot of the sleep that will follow the one until `wake`.
+    fn look_ahead(&mut self, wake: u64, appointment: Appointment) {
+        let Appointment { deadline, period, .. } = appointment;
+        let next_tick = Appointment { deadline: deadline.saturating_add(period), ..appointment };
+        let next = self.wake(wake.saturating_add(self.margins.typical()), appointment);
+        if let Some(next) =
+            next.or(self.wake(deadline, next_tick)).and_then(|next| self.epoch.instant(next))
+        {
+            self.pilot.announce(next);
+        }
+    }
+
+    /// Waits from `now` until the deadline, and returns the time then; or `None` on a stop, or once
     /// `roused`. Whoever makes that true must unpark this thread.
     #[inline]
     pub(crate) fn wait(
         &mut self,
         mut now: u64,
-        deadline: u64,
-        spin: Spin,
+        appointment: Appointment,
         roused: impl Fn() -> bool,
     ) -> Option<u64> {
+        let (began, deadline) = (now, appointment.deadline);
         if now >= deadline {
             return Some(now);
         }
-        let wake = deadline.saturating_sub(self.margin.nanos(spin));
-        let mut oversleep = 0;
-        if now < wake {
+        while let Some(wake) = self.wake(now, appointment) {
+            if self.margins.typical() >= SLOW_TIMER {
+                self.look_ahead(wake, appointment);
+            }
+            let left = deadline - now;
             now = self.sleep(wake, &roused)?;
-            oversleep = now - wake;
+            self.margins.learn(left, now - wake);
         }
-        self.margin.learn(oversleep);
+        if now == began {
+            self.margins.fade();
+        }
         while now < deadline {
             if self.stopper.is_stopped() || roused() {
                 return None;

@@ -6,12 +6,13 @@ use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
 use self::kernel::KernelTimer;
-use crate::margin::Margin;
-use crate::sleep::Epoch;
-use crate::{Clock, Error, Schedule, Spin, Stats, Tick};
+use crate::margin::Quantile;
+use crate::sleep::{Appointment, Epoch};
+use crate::{Clock, Error, Schedule, Stats, Tick};
 
 /// An executor is not ours to keep busy, so the margin covers only the usual oversleep.
 const SHARE_LATE: f64 = 0.25;
+const INITIAL_MARGIN: u64 = 20_000;
 
 /// A [`Timer`](crate::Timer) for tokio, far finer than the millisecond of tokio's own (on Linux).
 ///
@@ -30,8 +31,7 @@ const SHARE_LATE: f64 = 0.25;
 pub struct Ticker {
     schedule: Schedule,
     epoch: Epoch,
-    spin: Spin,
-    margin: Margin,
+    margin: Quantile,
     timer: KernelTimer,
     phase: Phase,
 }
@@ -50,11 +50,9 @@ impl Ticker {
     ///
     /// Outside a tokio runtime with I/O and time enabled.
     pub fn new(clock: impl Into<Clock>) -> Result<Self, Error> {
-        let clock = clock.into();
         Ok(Self {
             schedule: Schedule::new(clock)?,
-            spin: clock.spin,
-            margin: Margin::new(SHARE_LATE),
+            margin: Quantile::new(INITIAL_MARGIN, SHARE_LATE),
             timer: KernelTimer::new()?,
             phase: Phase::Fresh,
             epoch: Epoch(Instant::now()),
@@ -76,7 +74,8 @@ impl Ticker {
         let budget = ready!(tokio::task::coop::poll_proceed(cx));
         if let Phase::Fresh = self.phase {
             let now = self.epoch.now();
-            let wake = self.schedule.arm(now).saturating_sub(self.margin.nanos(self.spin));
+            let Appointment { deadline, spin, .. } = self.schedule.appointment(now);
+            let wake = deadline.saturating_sub(spin.fixed_nanos().unwrap_or(self.margin.nanos()));
             if now < wake {
                 self.timer.set(Duration::from_nanos(wake - now))?;
                 self.phase = Phase::Sleeping { wake };

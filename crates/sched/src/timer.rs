@@ -3,13 +3,12 @@
 use std::time::{Duration, Instant};
 
 use crate::sleep::{Alarm, Epoch};
-use crate::{Clock, Error, Schedule, Spin, Stats, Stopper, Tick};
+use crate::{Clock, Error, Schedule, Stats, Stopper, Tick};
 
 /// A periodic timer that never drifts and is never early. It is also an iterator of its ticks.
 #[derive(Debug)]
 pub struct Timer {
     schedule: Schedule,
-    spin: Spin,
     alarm: Alarm,
 }
 
@@ -21,9 +20,8 @@ impl Timer {
 
     /// A timer whose first tick is due one period after `start`, so that several can share a grid.
     pub fn starting_at(start: Instant, clock: impl Into<Clock>) -> Result<Self, Error> {
-        let clock = clock.into();
         let alarm = Alarm::new(Epoch(start), Stopper::default());
-        Ok(Self { schedule: Schedule::new(clock)?, spin: clock.spin, alarm })
+        Ok(Self { schedule: Schedule::new(clock)?, alarm })
     }
 
     /// Waits for the next tick, or returns `None` once the timer is stopped.
@@ -33,7 +31,7 @@ impl Timer {
             return None;
         }
         let now = self.alarm.epoch.now();
-        let now = self.alarm.wait(now, self.schedule.arm(now), self.spin, || false)?;
+        let now = self.alarm.wait(now, self.schedule.appointment(now), || false)?;
         self.schedule.fire(now)
     }
 

@@ -14,6 +14,9 @@ use super::{Complex32, Signal};
 use crate::BoxError;
 use crate::pipeline::{Actor, MAX_FRAME, Shape};
 
+/// Shorter real frames are faster widened than untangled.
+const LEAST_HALVED: usize = 64;
+
 /// A complex transform of one length, and its scratch space.
 struct Plan {
     transform: Arc<dyn rustfft::Fft<f32>>,
@@ -38,9 +41,9 @@ impl Plan {
 pub struct Fft<T> {
     len: usize,
     plan: Plan,
-    /// A frame on its way: the half-length spectrum, or the widened items of an odd length.
+    /// A frame on its way: the half-length spectrum, or the widened items.
     work: Vec<Complex32>,
-    /// For real frames of even length, the real and imaginary parts of `-i/2 · e^(-2πik/len)`.
+    /// For real frames that are halved, the real and imaginary parts of `-i/2 · e^(-2πik/len)`.
     twiddles: Option<[Vec<f32>; 2]>,
     _input: PhantomData<T>,
 }
@@ -49,7 +52,7 @@ pub struct Fft<T> {
 pub fn fft<T: Signal>(len: usize) -> Fft<T> {
     let real = size_of::<T>() == size_of::<f32>() && len <= MAX_FRAME;
     // Pairs of reals pass for complex items, which halves the work.
-    let halved = real && len.is_multiple_of(2);
+    let halved = real && len.is_multiple_of(2) && len >= LEAST_HALVED;
     let plan = Plan::new(if halved { len / 2 } else { len }, FftDirection::Forward);
     let part = |of_angle: fn(f64) -> f64| {
         (0..len / 2).map(|k| (-0.5 * of_angle(2.0 * PI * k as f64 / len as f64)) as f32).collect()

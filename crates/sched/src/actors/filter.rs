@@ -17,7 +17,7 @@ use crate::{BoxError, Rate};
 /// The least number of floats that are filtered between two moves of the history.
 const CHUNK: usize = 1024;
 /// Vectors of outputs in progress at once, to hide the latency of a multiply-add.
-const UNROLL: usize = 8;
+const UNROLL: usize = 4;
 /// [`downsample`]'s taps for each unit of its factor, which set the width of its transition band.
 const TAPS_PER_FACTOR: usize = 32;
 
@@ -172,16 +172,32 @@ fn convolve<S: Simd, T>(simd: S, lines: &[Line], mut start: usize, output: &mut 
 #[inline(always)]
 fn sums<S: Simd, T, const N: usize>(simd: S, lines: &[Line], start: usize) -> [S::f32s; N] {
     let lanes = S::f32s::LEN;
-    let mut sums = [S::f32s::splat(simd, 0.0); N];
+    // Even and odd taps are summed apart, which halves the wait for a lone vector.
+    let [mut even, mut odd] = [[S::f32s::splat(simd, 0.0); N]; 2];
     for line in lines {
-        for (index, &tap) in line.taps.iter().enumerate() {
-            let items = &line.signal[start + index * floats::<T>()..][..N * lanes];
-            for (sum, items) in sums.iter_mut().zip(items.chunks_exact(lanes)) {
-                *sum = S::f32s::from_slice(simd, items).mul_add(tap, *sum);
-            }
+        let (pairs, last) = line.taps.as_chunks();
+        let mut signal = &line.signal[start..];
+        for &[first, second] in pairs {
+            let items = &signal[..N * lanes + floats::<T>()];
+            accumulate::<S, N>(simd, &mut even, items, first);
+            accumulate::<S, N>(simd, &mut odd, &items[floats::<T>()..], second);
+            signal = &signal[2 * floats::<T>()..];
+        }
+        if let &[tap] = last {
+            accumulate::<S, N>(simd, &mut even, signal, tap);
         }
     }
-    sums
+    for (even, odd) in even.iter_mut().zip(odd) {
+        *even += odd;
+    }
+    even
+}
+
+#[inline(always)]
+fn accumulate<S: Simd, const N: usize>(simd: S, sums: &mut [S::f32s; N], items: &[f32], tap: f32) {
+    for (sum, items) in sums.iter_mut().zip(items[..N * S::f32s::LEN].chunks_exact(S::f32s::LEN)) {
+        *sum = S::f32s::from_slice(simd, items).mul_add(tap, *sum);
+    }
 }
 
 /// One output at a time, with its taps side by side in the lanes.

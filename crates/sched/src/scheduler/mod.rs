@@ -117,7 +117,7 @@ impl Scheduler {
         for (number, Task { name, work, thread }) in self.tasks.into_iter().enumerate() {
             match work {
                 Work::Clocked(clock, job) => {
-                    let entry = Entry::new(number, job, Schedule::new(clock)?, clock.spin);
+                    let entry = Entry::new(number, job, Schedule::new(clock)?);
                     match thread {
                         Some(own) => plans.extend(Plan::for_pool(&name, vec![entry], &[own])),
                         None => sharing.push(entry),

@@ -14,8 +14,8 @@ use std::time::Duration;
 
 use super::board::{Board, lock};
 use super::{Flow, Job};
+use crate::Schedule;
 use crate::sleep::Alarm;
-use crate::{Schedule, Spin};
 
 /// A delay that is worth another thread's wake-up.
 const TOLERANCE: u64 = 100_000;
@@ -27,7 +27,6 @@ pub(super) struct Entry {
     number: usize,
     job: Box<dyn Job>,
     schedule: Schedule,
-    spin: Spin,
     /// A maximum of its recent ticks' lengths that fades.
     expected: u64,
     busy: u64,
@@ -35,8 +34,8 @@ pub(super) struct Entry {
 }
 
 impl Entry {
-    pub(super) fn new(number: usize, job: Box<dyn Job>, schedule: Schedule, spin: Spin) -> Self {
-        Self { number, job, schedule, spin, expected: 0, busy: 0, longest: 0 }
+    pub(super) fn new(number: usize, job: Box<dyn Job>, schedule: Schedule) -> Self {
+        Self { number, job, schedule, expected: 0, busy: 0, longest: 0 }
     }
 
     fn record(&mut self, length: u64, board: &Board) {
@@ -104,13 +103,14 @@ impl Pool {
             let stopped = board.stopper.is_stopped();
             if now < deadline && !stopped {
                 let keeps_time = !state.is_watched(deadline);
-                let spin = state.entries[index].as_ref().map_or(Spin::Off, |entry| entry.spin);
+                let entry = state.entries[index].as_mut().expect("a queued task is not running");
+                let appointment = entry.schedule.appointment(now);
                 state.waiting.push((me.clone(), keeps_time.then_some(deadline)));
                 let calls = self.calls.load(Relaxed);
                 drop(state);
                 let roused = || self.calls.load(Relaxed) != calls;
                 let woken = match keeps_time {
-                    true => alarm.wait(now, deadline, spin, roused),
+                    true => alarm.wait(now, appointment, roused),
                     false => alarm.sleep(deadline.saturating_add(BACKSTOP), &roused),
                 };
                 now = woken.unwrap_or_else(|| alarm.epoch.now());
