@@ -33,6 +33,11 @@ pub fn cpu_time() -> Duration {
     clock_gettime(ClockId::ProcessCPUTime).try_into().expect("CPU time is not negative")
 }
 
+/// The CPU time that the calling thread has used.
+pub fn thread_cpu_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().expect("CPU time is not negative")
+}
+
 /// The bytes of this process that are in memory.
 pub fn resident_bytes() -> u64 {
     let status = fs::read_to_string("/proc/self/status").expect("memory rows need Linux's /proc");
