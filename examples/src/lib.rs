@@ -15,3 +15,14 @@ pub fn example(name: &str) -> Command {
     assert!(program.exists(), "{} is not built: add `--example {name}`", program.display());
     Command::new(program)
 }
+
+/// What `command` prints.
+///
+/// # Panics
+///
+/// If it fails.
+pub fn printed(command: &mut Command) -> String {
+    let output = command.output().expect("the example starts");
+    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8_lossy(&output.stdout).into_owned()
+}
