@@ -82,11 +82,12 @@ impl Job {
         }
     }
 
-    /// Gives each side a core once it is set up, where no kernel stands between them. New threads often
+    /// Gives each side a core once it is set up. New threads often
     /// start on one core, and a sample is over before the scheduler parts them. Libraries' own threads
     /// stay free.
     fn pin(self, core: usize) {
-        if matches!(self.over, Over::Inproc | Over::Ipc) && !self.one_core {
+        let sleepers_prefer_one = self.pattern == Pattern::RoundTrip && self.over == Over::Tcp;
+        if !self.one_core && !sleepers_prefer_one {
             pin(core);
         }
     }
@@ -371,6 +372,7 @@ fn broadcast<L: Library>(
                     L::send(&mut socket, &job, &[]).await;
                     L::pause().await;
                 }
+                job.pin(0);
                 let start = Instant::now();
                 for number in 0..each {
                     L::send(&mut socket, &job, bodies.get(number)).await;
@@ -387,6 +389,7 @@ fn broadcast<L: Library>(
             for (socket, tally) in &mut sockets {
                 L::recv(socket, 1, tally).await;
             }
+            job.pin(1);
             joined.store(true, Ordering::Relaxed);
             for first in (0..each).step_by(TURN as usize) {
                 for (socket, tally) in &mut sockets {

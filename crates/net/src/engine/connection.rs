@@ -1,21 +1,21 @@
 //! The reading side of one connection, from its admission to its end.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Instant;
 
-use tightloop_sync::shim::Mutex;
-
+use super::backlog::{Backlog, Farewell, Relief};
 use super::lane::Link;
 use super::{Core, LaneId, Lineage, Token};
 use crate::peer::PeerState;
 use crate::proto::decoder::Decoder;
 use crate::proto::handshake::{Remote, Session};
 use crate::proto::heartbeat::Heartbeat;
+use crate::reactor::Notice;
 use crate::security::consult;
 use crate::transport::{Pipe, Source};
-use crate::{Address, Applicant, Endpoint, Event, Peer, Reason, RoutingId, SocketType, Transport};
+use crate::{
+    Address, Applicant, Endpoint, Event, Peer, Reason, RoutingId, SocketType, Transport, sys,
+};
 
 /// A ring costs no system call, so it is read in pieces that stay near the first-level cache.
 const RING_BITE: usize = 32 << 10;
@@ -47,75 +47,25 @@ pub(super) struct Connection {
     pub hot: Option<u32>,
 }
 
-/// A peer's messages that have been read and not yet received.
-#[derive(Default)]
-pub(crate) struct Backlog {
-    messages: AtomicUsize,
-    bytes: AtomicUsize,
-    /// Reading has stopped, and whoever reduces the backlog must say so.
-    paused: AtomicBool,
-    /// The event that waits for the last message.
-    farewell: Mutex<Option<(Reason, usize)>>,
-    ended: AtomicBool,
-}
-
-impl Backlog {
-    pub(super) fn is_empty(&self) -> bool {
-        self.messages.load(SeqCst) == 0
-    }
-
-    pub(super) fn add(&self, messages: usize, bytes: usize) {
-        self.messages.fetch_add(messages, SeqCst);
-        self.bytes.fetch_add(bytes, SeqCst);
-    }
-
-    /// Whether reading must stop. If so, a nudge will come when it may go on.
-    pub(super) fn must_pause(&self, core: &Core) -> bool {
-        let full = || {
-            core.options.recv_hwm.is_reached(self.messages.load(SeqCst), self.bytes.load(SeqCst))
-        };
-        full() && {
-            self.paused.store(true, SeqCst);
-            full()
-        }
-    }
-
-    /// Records that the receiver is done with some messages.
-    pub(super) fn remove(core: &Core, peer: &Peer, messages: usize, bytes: usize) {
-        let backlog = &peer.0.backlog;
-        backlog.bytes.fetch_sub(bytes, SeqCst);
-        let emptied = backlog.messages.fetch_sub(messages, SeqCst) == messages;
-        if backlog.paused.load(SeqCst) && backlog.paused.swap(false, SeqCst) {
-            core.nudge(peer.0.token);
-            if !crate::sys::DIRECT {
-                core.reactor.post(crate::reactor::Notice::Readable(peer.0.token));
+impl Core {
+    /// Records that the receiver is done with some of a peer's messages.
+    pub(super) fn relieve(&self, peer: &Peer, messages: usize, bytes: usize) {
+        let Relief { resumes, farewell } = peer.0.backlog.remove(messages, bytes);
+        if resumes {
+            self.nudge(peer.0.token);
+            if !sys::DIRECT {
+                self.reactor.post(Notice::Readable(peer.0.token));
             }
         }
-        if emptied && backlog.ended.load(SeqCst) {
-            Self::bid_farewell(core, peer);
-        }
+        self.bid_farewell(peer, farewell);
     }
 
-    /// Reports the end of a connection, now or after its last message.
-    pub(super) fn end(core: &Core, peer: &Peer, reason: Reason, unsent: usize) {
-        let backlog = &peer.0.backlog;
-        *backlog.farewell.lock() = Some((reason, unsent));
-        backlog.ended.store(true, SeqCst);
-        if backlog.is_empty() {
-            Self::bid_farewell(core, peer);
-        }
-    }
-
-    fn bid_farewell(core: &Core, peer: &Peer) {
-        let backlog = &peer.0.backlog;
-        let farewell = backlog.farewell.lock().take_if(|_| backlog.is_empty());
+    pub(super) fn bid_farewell(&self, peer: &Peer, farewell: Option<Farewell>) {
         if let Some((reason, unsent)) = farewell {
-            core.events.emit(|| Event::Disconnected { peer: peer.clone(), reason, unsent });
+            self.events.emit(|| Event::Disconnected { peer: peer.clone(), reason, unsent });
         }
     }
-}
 
-impl Core {
     /// Whether a handshake may end in a refusal that depends on what the peer says of itself.
     pub fn is_selective(&self) -> bool {
         self.kind == SocketType::Pair || self.options.authorizer.is_some()

@@ -9,8 +9,8 @@ use tightloop_sync::shim::Mutex;
 use tightloop_sync::{CachePadded, Signal};
 
 use super::Token;
+use super::backstop::Stage;
 use super::biased::Biased;
-use super::burst::Stage;
 use super::inbox::Inbox;
 use super::outbox::Outbox;
 use crate::events::Broadcast;

@@ -8,7 +8,6 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use foldhash::HashMap;
 
-use super::connection::Backlog;
 use super::wait::Effort;
 use super::{Core, Token};
 use crate::proto::decoder::Run;
@@ -39,7 +38,7 @@ impl Batch {
 
     #[inline(never)]
     pub fn finish(&self, core: &Core) {
-        Backlog::remove(core, &self.peer, self.messages, self.frames.len());
+        core.relieve(&self.peer, self.messages, self.frames.len());
     }
 
     fn is_gated(&self) -> bool {

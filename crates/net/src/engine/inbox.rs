@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use foldhash::HashMap;
 
-use super::connection::{Backlog, Connection};
+use super::connection::Connection;
 use super::cursor::Batch;
 use super::lineage::Lineages;
 use super::wait::Effort;
@@ -37,6 +37,8 @@ pub(crate) struct Inbox {
     pub(super) batches: Vec<Batch>,
     /// Nobody will receive, so messages are dropped as they come.
     discarding: bool,
+    /// The last look found bytes. Until one does again, looks leave the streams' locks alone.
+    flowing: bool,
     next_id: u32,
     pub(super) lineages: Lineages,
 }
@@ -67,6 +69,7 @@ impl Inbox {
             descriptors: 0,
             hot_descriptors: 0,
             batches: Vec::new(),
+            flowing: false,
             lineages: Lineages::default(),
             discarding: !kind.receives(),
             next_id: RandomState::new().hash_one(()) as u32,
@@ -100,7 +103,9 @@ impl Inbox {
         }
         if sys::DIRECT && effort == Effort::Read && self.descriptors > self.hot_descriptors {
             core.attended.store(true, Relaxed);
-            let only = self.connections.iter().next().filter(|_| self.connections.len() == 1);
+            let only = (self.flowing && self.connections.len() == 1)
+                .then(|| self.connections.iter().next())
+                .flatten();
             match only.filter(|(_, only)| matches!(only.source, Source::Stream(_)) && !only.paused)
             {
                 Some((&token, _)) => progress = self.read_for_receiver(core, token, busy),
@@ -111,6 +116,7 @@ impl Inbox {
                     }
                 }),
             }
+            self.flowing = progress;
         }
         let crowd = self.hot.len() > ALWAYS_HOT;
         for position in (0..self.hot.len()).rev() {
@@ -251,7 +257,7 @@ impl Inbox {
         }
         self.deliver(peer.clone(), cancellations, false);
         let reason = if retiring && reason == Reason::PeerClosed { Reason::Closed } else { reason };
-        Backlog::end(core, &peer, reason, unsent);
+        core.bid_farewell(&peer, peer.0.backlog.end((reason, unsent)));
         core.reactor.post(Notice::Ended(token));
     }
 
@@ -278,7 +284,7 @@ impl Inbox {
 impl Connection {
     /// Pauses or resumes as the backlog demands, and returns whether it is paused.
     fn check_pause(&mut self, core: &Core) -> bool {
-        let paused = !self.hung_up && self.peer.0.backlog.must_pause(core);
+        let paused = !self.hung_up && self.peer.0.backlog.must_pause(core.options.recv_hwm);
         if mem::replace(&mut self.paused, paused) != paused {
             if let Source::Stream(stream) = &self.source {
                 core.watch.pause(stream, self.peer.0.token, paused);

@@ -14,7 +14,7 @@ use crate::transport::{Doorbell, Pages, Sink, Writer};
 use crate::{Payload, Peer, RoutingId, pool, sys};
 
 /// From this size, a system call of its own costs a message less than a copy does.
-const DIRECT_FROM: usize = 32 << 10;
+const DIRECT_FROM: usize = 128 << 10;
 /// A message of more parts is gathered, since the kernel takes only so many pieces at once.
 const DIRECT_PARTS: usize = 16;
 /// How many messages, and how many bytes, go by the fast path between looks at the clock.
@@ -68,7 +68,7 @@ pub(super) struct Lane {
     pub queue: Queue,
     credit: Credit,
     /// Messages and bytes that the peer's counters have yet to show.
-    uncounted: (usize, usize),
+    pub uncounted: (usize, usize),
     /// It belongs to a dialer, and so outlives its connections.
     pub persistent: bool,
     /// The name under which a ROUTER finds it.
@@ -129,7 +129,8 @@ impl Lane {
             Some(Link { sink: Sink::Ring(ring, _), sealer: None, shut: false, .. })
                 if queue.is_empty() =>
             {
-                let bytes = ring.open(usual).unwrap_or(0).min(CREDIT.1);
+                let window = if ring.prefers_parcel(usual) { Ok(0) } else { ring.open(usual) };
+                let bytes = window.unwrap_or(0).min(CREDIT.1);
                 Credit { messages: CREDIT.0, bytes, in_ring: true }
             }
             _ => Credit {
@@ -194,14 +195,23 @@ impl Lane {
         let direct =
             |link: &&mut Link| !link.shut && link.sealer.is_none() && self.queue.is_empty();
         if let Some(link) = self.link.as_mut().filter(direct) {
-            if let Sink::Ring(ring, doorbell) = &mut link.sink
-                && shape.wire < CHUNK
-                && ring.open(shape.wire).is_ok_and(|window| window >= shape.wire)
-            {
-                link.stalled = false;
-                return put_in_ring(ring, doorbell, &message);
+            if let Sink::Ring(ring, doorbell) = &mut link.sink {
+                if ring.hand_over(&message, shape.wire) {
+                    link.stalled = false;
+                    if ring.reader_seems_to_wait() {
+                        doorbell.bytes();
+                    }
+                    return;
+                }
+                if shape.wire < DIRECT_FROM
+                    && ring.open(shape.wire).is_ok_and(|window| window >= shape.wire)
+                {
+                    link.stalled = false;
+                    return put_in_ring(ring, doorbell, &message);
+                }
             }
-            if shape.wire >= DIRECT_FROM && shape.parts <= DIRECT_PARTS {
+            let worthwhile = shape.wire >= DIRECT_FROM || matches!(link.sink, Sink::Ring(..));
+            if worthwhile && shape.parts <= DIRECT_PARTS {
                 match link.write_direct(core, message, persist) {
                     Direct::Done => return,
                     Direct::Torn(rest) => return self.queue.resume(rest),

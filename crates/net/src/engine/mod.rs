@@ -3,6 +3,8 @@
 //! Callers do their own reads and writes. The context's thread (the reactor) steps in for a caller
 //! that is away. Locks are taken in the order hub, inbox, outbox, and the rest are leaves.
 
+mod backlog;
+mod backstop;
 mod biased;
 mod burst;
 mod connection;
@@ -20,8 +22,9 @@ pub(crate) mod wait;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-pub(crate) use self::burst::Backstop;
-pub(crate) use self::connection::{Arrival, Backlog};
+pub(crate) use self::backlog::Backlog;
+pub(crate) use self::backstop::Backstop;
+pub(crate) use self::connection::Arrival;
 pub(crate) use self::core::Core;
 pub(crate) use self::cursor::Cursor;
 pub(crate) use self::lane::LaneId;

@@ -94,8 +94,6 @@ pub(crate) struct Outbox {
     stamp: u64,
     dirty: Vec<usize>,
     burst: Burst,
-    /// Whether the burst has needed its fast path, and so is more than one message.
-    dense: bool,
     /// A sender that waits might succeed now.
     pub(super) roomier: bool,
     /// The lane that took the last message for [`Target::Noted`].
@@ -203,7 +201,7 @@ impl Outbox {
         let persist =
             matches!(manner, Manner::Patient { unhurried: true, .. }) && self.chosen.len() == 1;
         let chosen = mem::take(&mut self.chosen);
-        self.dense = self.burst.is_gathering();
+        self.burst.dense = self.burst.is_gathering();
         for &index in &chosen {
             self.lanes[index].put(core, message, persist);
             self.mark_dirty(index);
@@ -218,7 +216,7 @@ impl Outbox {
             }
         } else {
             self.flush(core, true);
-            self.burst.end(core, true);
+            self.burst.end(core);
         }
         self.chosen = chosen;
     }
@@ -377,9 +375,9 @@ impl Outbox {
     }
 
     pub(super) fn end_burst(&mut self, core: &Core) {
+        self.burst.dense |= self.dirty.iter().any(|&index| self.lanes[index].uncounted.0 > 1);
         self.flush(core, true);
-        // A server that answers in batches need not write the first of the next one alone.
-        self.burst.end(core, mem::take(&mut self.dense));
+        self.burst.end(core);
     }
 
     /// Flushes one lane, and leaves the rest of it to the reactor.
@@ -403,7 +401,7 @@ impl Outbox {
         }
         if !self.burst.gathers(core) {
             self.flush(core, true);
-            self.burst.end(core, true);
+            self.burst.end(core);
         }
     }
 

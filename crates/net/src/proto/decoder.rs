@@ -94,14 +94,14 @@ impl Decoder {
         let limit = wanted.min(self.buffer.capacity() - before);
         let outcome = read(&mut self.buffer, limit);
         let got = self.buffer.len() - before;
-        if got == limit {
+        if got >= limit {
             self.appetite = (self.appetite * 4).min(self.max_read);
         } else if got > 0 {
             self.appetite =
                 (2 * got).next_power_of_two().max(self.appetite / 2).clamp(MIN_READ, self.max_read);
         }
         self.release_if_empty();
-        outcome.map(|()| (got, got == limit))
+        outcome.map(|()| (got, got >= limit))
     }
 
     /// How much to read. It grows with what has arrived, never with what a header claims.

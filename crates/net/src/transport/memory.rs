@@ -11,6 +11,7 @@ use memmap2::{MmapMut, MmapRaw};
 #[cfg(target_os = "linux")]
 use tightloop_shm::segment::Segment;
 
+use super::parcels::Parcels;
 use super::ring::{Memory, Word};
 
 const WORD_SPACING: usize = 128;
@@ -18,7 +19,7 @@ const DATA: usize = 4 * WORD_SPACING;
 const LEN: usize = DATA + Pages::CAPACITY;
 
 enum Mapping {
-    Private(MmapRaw),
+    Private(MmapRaw, Parcels),
     #[cfg(target_os = "linux")]
     Shared(Segment),
 }
@@ -35,7 +36,10 @@ unsafe impl Send for Pages {}
 impl Pages {
     pub fn private() -> io::Result<Self> {
         let map = MmapRaw::from(MmapMut::map_anon(LEN)?);
-        Ok(Self { base: map.as_mut_ptr(), mapping: Arc::new(Mapping::Private(map)) })
+        Ok(Self {
+            base: map.as_mut_ptr(),
+            mapping: Arc::new(Mapping::Private(map, Parcels::default())),
+        })
     }
 
     /// Pages for another process, and the descriptor with which it can [`open`](Self::open) them.
@@ -117,17 +121,27 @@ impl Memory for Pages {
     #[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
     fn commit(&self, range: Range<usize>) -> io::Result<()> {
         match &*self.mapping {
-            Mapping::Private(_) => Ok(()),
+            Mapping::Private(..) => Ok(()),
             #[cfg(target_os = "linux")]
             Mapping::Shared(segment) => segment.commit(DATA + range.start..DATA + range.end),
         }
     }
 
+    #[inline]
+    fn parcels(&self) -> Option<&Parcels> {
+        match &*self.mapping {
+            Mapping::Private(_, parcels) => Some(parcels),
+            #[cfg(target_os = "linux")]
+            Mapping::Shared(_) => None,
+        }
+    }
+
     fn release(&self) {
+        self.parcels().into_iter().for_each(Parcels::drop_spares);
         // A failure only leaves the pages in place.
         match &*self.mapping {
             #[cfg(unix)]
-            Mapping::Private(map) => {
+            Mapping::Private(map, _) => {
                 /// A multiple of every page size, so that the words' page is spared.
                 const FROM: usize = 64 << 10;
                 let advice = memmap2::UncheckedAdvice::DontNeed;
@@ -135,7 +149,7 @@ impl Memory for Pages {
                 let _ = unsafe { map.unchecked_advise_range(advice, FROM, LEN - FROM) };
             }
             #[cfg(not(unix))]
-            Mapping::Private(_map) => {}
+            Mapping::Private(_map, _) => {}
             #[cfg(target_os = "linux")]
             // SAFETY: as above.
             Mapping::Shared(segment) => _ = unsafe { segment.release(DATA..LEN) },

@@ -1,6 +1,7 @@
 //! What carries bytes: kernel streams, and rings in memory.
 
 mod memory;
+mod parcels;
 mod pipe;
 mod ring;
 mod stream;

@@ -3,7 +3,7 @@
 use std::io::{self, IoSlice};
 use std::sync::{Arc, Weak};
 
-use super::ring::{Memory, Reader, Writer};
+use super::ring::{Reader, Writer};
 use super::{Pages, Stream};
 use crate::Transport;
 use crate::engine::{Core, Token};
@@ -89,9 +89,8 @@ impl Sink {
 
     /// Whether a message of `len` bytes would soon have to be queued.
     pub fn is_crowded(&mut self, len: usize) -> bool {
-        let wanted = len.min(Pages::CAPACITY / 2);
         let Self::Ring(ring, _) = self else { return false };
-        ring.free(wanted).is_ok_and(|free| free < wanted)
+        ring.is_crowded(len)
     }
 
     pub fn finish(&self) {

@@ -11,12 +11,14 @@ use tightloop_sync::shim::atomic::Ordering::{self, Acquire, Relaxed, Release, Se
 use tightloop_sync::shim::atomic::fence;
 
 use super::Pages;
-use crate::Payload;
+use super::parcels::{PARCEL_FROM, Parcels};
 use crate::payload::{self, Shape};
+use crate::{Payload, pool};
 
 /// How far ahead the writer asks for the cache lines that the reader had last.
 const LOOK_AHEAD: usize = 2048;
-/// Pages are committed this many bytes at a time, so that a quiet connection takes few.
+/// Pages are committed this many bytes at first, so that a quiet connection takes few, and then in
+/// doubling steps.
 const COMMIT_STEP: usize = 8 << 10;
 
 /// The shared words, in the order in which they lie.
@@ -51,6 +53,8 @@ pub(crate) trait Memory {
     unsafe fn append_to(&self, range: Range<usize>, buffer: &mut Vec<u8>);
 
     fn commit(&self, range: Range<usize>) -> io::Result<()>;
+    /// Only a ring within the process has them.
+    fn parcels(&self) -> Option<&Parcels>;
     /// Gives the pages back. The ring is empty.
     fn release(&self);
 }
@@ -107,7 +111,8 @@ impl<M: Memory> Writer<M> {
         let mut window = self.free(wanted)?.min(M::CAPACITY - offset);
         if self.resident() < M::CAPACITY {
             if self.committed.end < self.tail + wanted.min(window) as u64 {
-                let end = (offset + wanted.min(window)).next_multiple_of(COMMIT_STEP);
+                let step = wanted.min(window).max(self.resident());
+                let end = (offset + step).next_multiple_of(COMMIT_STEP);
                 let end = end.min(M::CAPACITY);
                 self.memory.commit(offset..end)?;
                 self.committed.end = self.tail + (end - offset) as u64;
@@ -138,6 +143,22 @@ impl<M: Memory> Writer<M> {
         }
         self.memory.store(Word::Tail, self.tail, Release);
         Ok(bytes.len() - rest.len())
+    }
+
+    /// Whether a message of `len` bytes has no room yet, or if it is long, no room to get going.
+    pub fn is_crowded(&mut self, len: usize) -> bool {
+        let wanted = gap::<M>(len);
+        self.free(wanted).is_ok_and(|free| free < wanted)
+    }
+
+    /// Publishes a parcel, for which the ring is not crowded.
+    fn post(&mut self, frames: Vec<u8>) {
+        let end = self.tail + gap::<M>(frames.len()) as u64;
+        self.memory.parcels().expect("the ring takes parcels").post(self.tail, frames);
+        (self.tail, self.window) = (end, 0);
+        // Private pages need no commitment, and this has the spare buffers swept.
+        self.committed.end = self.committed.end.max(end);
+        self.memory.store(Word::Tail, end, Release);
     }
 
     /// Whether the reader's doorbell must be rung for what has been published.
@@ -193,6 +214,28 @@ impl Writer<Pages> {
         unsafe { payload::encode(payload, self.memory.byte(offset)) };
         self.memory.store(Word::Tail, tail, Release);
     }
+
+    /// Whether a message of `len` bytes is better handed over than copied.
+    pub fn prefers_parcel(&self, len: usize) -> bool {
+        len >= PARCEL_FROM && self.memory.parcels().is_some()
+    }
+
+    /// Hands a message over as a parcel if that is better and there is room, and says whether it did.
+    pub fn hand_over(&mut self, payload: &(impl Payload + ?Sized), len: usize) -> bool {
+        let handed = self.prefers_parcel(len) && !self.is_crowded(len);
+        if handed {
+            let mut frames = Vec::new();
+            pool::reserve(&mut frames, len);
+            payload::append(payload, &mut frames);
+            self.post(frames);
+        }
+        handed
+    }
+}
+
+/// How much of a ring a parcel of `len` bytes takes up.
+fn gap<M: Memory>(len: usize) -> usize {
+    len.min(M::CAPACITY / 2)
 }
 
 pub(crate) struct Reader<M> {
@@ -220,9 +263,28 @@ impl<M: Memory> Reader<M> {
         self.tail == self.head
     }
 
-    /// Appends up to `limit` bytes to `buffer`.
+    /// Appends up to `limit` bytes to `buffer`, or a whole parcel, which takes an empty one's place.
     pub fn read(&mut self, buffer: &mut Vec<u8>, limit: usize) -> io::Result<()> {
-        let unread = if self.is_empty() { 0 } else { self.tail.wrapping_sub(self.head) };
+        if self.is_empty() {
+            return Ok(());
+        }
+        let Some(parcels) = self.memory.parcels() else { return self.copy(buffer, limit) };
+        if let before @ 1.. = parcels.next() - self.head {
+            return self.copy(buffer, before.min(limit as u64) as usize);
+        }
+        let frames = parcels.collect();
+        self.head += gap::<M>(frames.len()) as u64;
+        self.memory.store(Word::Head, self.head, Release);
+        if buffer.is_empty() {
+            pool::recycle(std::mem::replace(buffer, frames));
+        } else {
+            buffer.extend_from_slice(&frames);
+        }
+        Ok(())
+    }
+
+    fn copy(&mut self, buffer: &mut Vec<u8>, limit: usize) -> io::Result<()> {
+        let unread = self.tail.wrapping_sub(self.head);
         if unread > M::CAPACITY as u64 {
             return Err(corrupt());
         }
@@ -269,6 +331,7 @@ mod loom_models {
     struct Cells {
         words: [AtomicU64; 4],
         bytes: [UnsafeCell<u8>; 2],
+        parcels: Parcels,
     }
 
     #[derive(Clone)]
@@ -311,7 +374,42 @@ mod loom_models {
             Ok(())
         }
 
+        fn parcels(&self) -> Option<&Parcels> {
+            Some(&self.0.parcels)
+        }
+
         fn release(&self) {}
+    }
+
+    fn ring() -> (Writer<Model>, Reader<Model>) {
+        let memory = Model(Arc::new(Cells::default()));
+        // SAFETY: there is one of each.
+        unsafe { (Writer::new(memory.clone()), Reader::new(memory)) }
+    }
+
+    #[test]
+    fn parcels_keep_their_place_among_the_bytes() {
+        loom::model(|| {
+            let (mut writer, mut reader) = ring();
+            let writing = thread::spawn(move || {
+                writer.write(&[1]).unwrap();
+                for frames in [vec![2, 3], vec![4]] {
+                    while writer.is_crowded(frames.len()) {
+                        thread::yield_now();
+                    }
+                    writer.post(frames);
+                }
+            });
+            let mut received = Vec::new();
+            while received.len() < 4 {
+                while reader.is_empty() {
+                    thread::yield_now();
+                }
+                reader.read(&mut received, 2).unwrap();
+            }
+            writing.join().unwrap();
+            assert_eq!(received, [1, 2, 3, 4]);
+        });
     }
 
     /// A lost doorbell is a deadlock, which loom reports.
@@ -320,10 +418,7 @@ mod loom_models {
         let mut model = loom::model::Builder::new();
         model.preemption_bound = Some(3);
         model.check(|| {
-            let memory = Model(Arc::new(Cells::default()));
-            // SAFETY: there is one of each.
-            let (mut writer, mut reader) =
-                unsafe { (Writer::new(memory.clone()), Reader::new(memory)) };
+            let (mut writer, mut reader) = ring();
             let bells = std::sync::Arc::new([loom::sync::Notify::new(), loom::sync::Notify::new()]);
             let their_bells = bells.clone();
             let writing = thread::spawn(move || {
