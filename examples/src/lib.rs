@@ -26,3 +26,19 @@ pub fn printed(command: &mut Command) -> String {
     assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8_lossy(&output.stdout).into_owned()
 }
+
+/// Runs the examples in the manual as doctests.
+macro_rules! manual {
+    ($($name:ident: $path:literal,)*) => {$(
+        #[cfg(all(doctest, target_os = "linux"))]
+        #[doc = include_str!(concat!("../../", $path))]
+        mod $name {}
+    )*};
+}
+
+manual! {
+    readme: "README.md",
+    ring: "docs/ring.md",
+    sched: "docs/sched.md",
+    shm: "docs/shm.md",
+}
