@@ -24,6 +24,10 @@ const CHANCE_PER_ALLY: u16 = u16::MAX / 5;
 /// The most that the prospects beyond a cell can multiply the chance of growing into it.
 const BEST_PROSPECT: f32 = 1.6;
 
+/// How many cells ahead growth looks at most for nutrient, and for other colonies.
+pub(super) const SIGHT: usize = 8;
+pub(super) const HORIZON: usize = 30;
+
 /// The situation of a challenged cell, in one lane.
 #[derive(Clone, Copy)]
 struct Situation(u16);
@@ -90,6 +94,7 @@ impl Pass<'_> {
             *origin = self.layout.beside(&self.before.owner, to.start, heading ^ 1);
         }
 
+        self.anticipate(simd, &self.before.source, to.start, 1);
         (scratch.claims.len, scratch.fights.len) = (0, 0);
         for lanes in Lanes::across(simd) {
             let zero = lanes.splat(0);
@@ -196,7 +201,7 @@ impl Pass<'_> {
             let sight =
                 |owner: u16| usize::from(owner == colony) + 2 * usize::from(owner == Slot::EMPTY.0);
             let seen = ahead(1 + ((grower.range * i32::from(near)) >> 16));
-            let distant = ahead(5 + ((26 * i32::from(far)) >> 16));
+            let distant = ahead(5 + (((HORIZON as i32 - 4) * i32::from(far)) >> 16));
             let prospect = (1.0 + grower.edge_affinity * (rim - 0.5))
                 * (1.0 + 0.5 * grower.nutrient_sense * level(nutrients[seen]))
                 * (grower.outlook[sight(owners[seen])] * grower.company[sight(owners[distant])]);

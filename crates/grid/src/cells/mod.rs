@@ -20,10 +20,13 @@ use crate::phase::{Observer, Phase};
 use crate::planes::{CHUNK, Chunk, Layout, Planes};
 use crate::random::{Dice, Purpose};
 use crate::rules::Rules;
-use crate::simd::{InstructionSet, Shortlist};
+use crate::simd::{InstructionSet, Shortlist, prefetch};
 
 /// The fewest chunks that repay waking a thread.
 const CHUNKS_PER_WORKER: usize = 4;
+
+/// A thread takes this fraction of the chunks that are left at a time.
+const SHARES: usize = 6;
 
 /// Work that needs no cells, and so can be done while other threads start on them.
 type Chore<'a> = &'a mut (dyn FnMut() + Send);
@@ -179,21 +182,19 @@ impl Pass<'_> {
             // A pair works inwards from both ends until it meets. That balances the load, and each
             // thread still finds the same cells in its cache as on the last tick.
             [first, second] => {
-                // Only the middle is contested, since each turn at the lock is a trip between cores.
-                let assured = band.len() * 3 / 8;
-                let (top, bottom) = (band.take_front(assured), band.take_back(assured));
-                let middle = Mutex::new(band);
+                let rest = Mutex::new(band);
+                // Shares shrink as the two close in, so a slow core holds the other up but briefly.
                 let next = |take: fn(&mut Band<'b>, usize) -> Band<'b>| {
-                    let mut rest = middle.lock().expect("splitting a band does not panic");
-                    let chunks = rest.len().div_ceil(3);
+                    let mut rest = rest.lock().expect("splitting a band does not panic");
+                    let chunks = rest.len().div_ceil(SHARES);
                     (chunks > 0).then(|| take(&mut rest, chunks))
                 };
                 rayon::join(
                     || {
                         chore();
-                        self.work(first, once(top).chain(from_fn(|| next(Band::take_front))));
+                        self.work(first, from_fn(|| next(Band::take_front)));
                     },
-                    || self.work(second, once(bottom).chain(from_fn(|| next(Band::take_back)))),
+                    || self.work(second, from_fn(|| next(Band::take_back))),
                 );
             }
             _ => {
@@ -248,6 +249,14 @@ impl Pass<'_> {
         self.observer.enter(Phase::Combat);
         self.combat(keys.bits(), to.start, scratch, tallies);
         self.settle(to, scratch, tallies);
+    }
+
+    /// Starts to fetch what the chunk after `start` will read of `plane`, `rows` to its south. The
+    /// processor does not foresee so many short runs. Each phase asks for a plane or two, since a
+    /// single burst would stall.
+    #[inline(always)]
+    fn anticipate<S: Simd, T>(&self, simd: S, plane: &[T], start: usize, rows: usize) {
+        prefetch(simd, plane, start + CHUNK + rows * self.layout.stride);
     }
 }
 
