@@ -29,6 +29,7 @@
 mod bell;
 mod handshake;
 pub mod membarrier;
+pub mod prefetch;
 pub mod shim;
 mod signal;
 mod sleeper;
