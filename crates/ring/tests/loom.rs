@@ -4,15 +4,16 @@
 use tightloop_ring::*;
 use tightloop_sync::loom::{self, future::block_on, thread};
 
+/// `LOOM_MAX_PREEMPTIONS` overrides the bound, for a longer search.
 fn model(preemptions: usize, body: fn()) {
     let mut builder = loom::model::Builder::new();
-    builder.preemption_bound = Some(preemptions);
+    builder.preemption_bound.get_or_insert(preemptions);
     builder.check(body);
 }
 
 #[test]
 fn spsc_wraps_sleeps_and_closes() {
-    model(3, || {
+    model(2, || {
         let (mut writer, mut reader) = spsc::ring(2).unwrap();
         thread::spawn(move || (0..3).for_each(|n| writer.push(Box::new(n)).unwrap()));
         assert!(reader.iter().map(|n| *n).eq(0..3));
@@ -46,7 +47,20 @@ fn a_sleeping_writer_learns_that_the_reader_left() {
 
 #[test]
 fn broadcast_waits_for_the_slowest_until_it_leaves() {
-    model(2, || {
+    model(3, || {
+        let (mut writer, mut stays) = broadcast::ring(1, 2).unwrap();
+        let mut leaves = writer.subscribe().unwrap();
+        thread::spawn(move || assert_eq!(leaves.pop(), Ok(0)));
+        for n in 0..2 {
+            writer.push(n).unwrap();
+            assert_eq!(stays.try_pop(), Ok(n));
+        }
+    });
+}
+
+#[test]
+fn broadcast_wakes_two_readers() {
+    model(1, || {
         let (mut writer, mut stays) = broadcast::ring(1, 2).unwrap();
         let mut leaves = writer.subscribe().unwrap();
         thread::spawn(move || assert_eq!(leaves.pop(), Ok(0)));

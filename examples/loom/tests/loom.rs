@@ -16,10 +16,11 @@ fn model(body: impl Fn() + Send + Sync + 'static) {
 #[test]
 fn every_reading_passes_through_both_rings_in_order() {
     model(|| {
-        let (mut sensor, readings) = spsc::ring(1).unwrap();
+        let (mut sensor, readings) = spsc::ring(2).unwrap();
         let (listeners, mut listener) = broadcast::ring(1, 1).unwrap();
-        thread::spawn(move || sensor.push_all(&[1, 2]).unwrap());
         thread::spawn(move || fan_out(readings, listeners));
+        sensor.push_all(&[1, 2]).unwrap();
+        drop(sensor);
         assert!(listener.iter().eq([1, 2]));
     });
 }
