@@ -1,4 +1,7 @@
 //! Saving and restoring a world, and its hash. `docs/grid.md` describes the format.
+//!
+//! The fields of [`Settings`], [`Rules`] and [`Colony`] are stored in their order, without names. So
+//! a change to any of them is a new [`VERSION`], and the old one then needs records of its own.
 
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};

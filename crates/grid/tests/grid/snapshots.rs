@@ -3,13 +3,15 @@
 use std::fs;
 
 use proptest::prelude::*;
-use tightloop_grid::{Founder, SnapshotError, World};
+use tightloop_grid::{Cell, Founder, SnapshotError, Trait, World};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::support::{aged, assert_consistent, run, seeded, size};
 
 /// Written by the first release. Every later one must open it, so it is never regenerated.
 const VERSION_1: &[u8] = include_bytes!("version-1.colony");
+/// What it means, by name. No two of its rules are equal, so none can stand in for another.
+const VERSION_1_FACTS: &str = include_str!("version-1.txt");
 const HEADER: usize = 20;
 
 fn snapshot(world: &World) -> Vec<u8> {
@@ -36,18 +38,52 @@ fn a_resumed_run_equals_an_unbroken_one() {
     }
 }
 
+/// The settings, one colony and some cells, a named value to a line.
+fn facts(world: &World) -> Vec<String> {
+    let children = world.colonies().filter(|colony| colony.profile.parent.is_some());
+    let colony = children.max_by_key(|colony| colony.profile.population).unwrap();
+    let (profile, genome) = (&colony.profile, &colony.genome);
+    let mut facts = vec![
+        format!("{}, seed {}, tick {}", world.size(), world.seed(), world.ticks()),
+        format!("{} colonies in {} slots", world.colonies().count(), world.capacity()),
+        format!("{} {} in slot {}", profile.name, profile.id, profile.slot.index()),
+        format!("child of {}, coloured {:?}", profile.parent.unwrap(), profile.colour.rgb()),
+        format!("{} cells, {} at its peak, {} new", profile.population, colony.peak, colony.births),
+        format!(
+            "born at {}, dormant {}, success {:?}",
+            colony.born, colony.dormant, colony.success
+        ),
+        format!("stress {}, biofilm {}, signal {}", colony.stress, colony.biofilm, colony.signal),
+    ];
+    let rules = format!("{:#?}", world.rules());
+    facts.extend(rules.lines().filter_map(|line| Some(line.trim().strip_suffix(',')?.into())));
+    facts.extend(Trait::ALL.map(|which| format!("{which:?}: {}", genome[which])));
+    facts.extend([(0, 0), (47, 0), (20, 11), (31, 17), (47, 31)].map(|(x, y)| {
+        let Cell { owner, age, nutrient, toxin, scent, scent_source, .. } =
+            world.cell(x, y).unwrap();
+        let (owner, source) = (owner.index(), scent_source.index());
+        let levels = format!("nutrient {nutrient:.3}, toxin {toxin:.3}, scent {scent:.3}");
+        format!("{x},{y}: owner {owner}, age {age}, {levels} of {source}")
+    }));
+    facts
+}
+
 #[test]
-fn version_1_still_opens() {
+fn version_1_still_means_the_same() {
     let mut world = World::read_snapshot(VERSION_1).unwrap();
-    assert_eq!((world.size(), world.seed(), world.ticks()), (size(48, 32), 7, 150));
-    let largest = world.colonies().max_by_key(|colony| colony.profile.population).unwrap();
-    assert_eq!(
-        (largest.profile.name.as_str(), largest.profile.population),
-        ("Myxobacter bellis", 451)
-    );
+    let found = facts(&world);
+    for fact in VERSION_1_FACTS.lines() {
+        assert!(found.iter().any(|line| line == fact), "{fact:?} is not among {found:#?}");
+    }
     assert_consistent(&world);
     run(&mut world, 10);
     assert_consistent(&world);
+}
+
+/// If this fails, the format has changed: it needs a new version, and version 1 its own records.
+#[test]
+fn what_is_written_is_version_1() {
+    assert!(snapshot(&World::read_snapshot(VERSION_1).unwrap()) == VERSION_1);
 }
 
 #[test]
