@@ -5,8 +5,11 @@ use std::ops::Range;
 use fearless_simd::{dispatch, prelude::*};
 
 use crate::colony::Slot;
-use crate::planes::{Bounds, Layout};
-use crate::simd::InstructionSet;
+use crate::planes::{Bounds, Layout, prefetch};
+use crate::simd::{InstructionSet, MAX_LANES};
+
+/// How many rows ahead a survey fetches. The pass over the cells has left them in no near cache.
+const ROWS_AHEAD: usize = 6;
 
 /// Cells of one row that follow each other.
 #[derive(Clone, Copy, Debug)]
@@ -49,12 +52,16 @@ impl Pieces {
     ) {
         self.runs.clear();
         let mut above = 0..0;
-        for row in bounds.rows(layout) {
-            let first = self.runs.len();
-            dispatch!(instructions.level, simd => self.find_runs(simd, owners, slot, row));
-            self.join_rows(above, first..self.runs.len(), layout.stride as u32);
-            above = first..self.runs.len();
-        }
+        dispatch!(instructions.level, simd => {
+            for row in bounds.rows(layout) {
+                let first = self.runs.len();
+                let ahead = row.start + ROWS_AHEAD * layout.stride;
+                prefetch(owners, ahead, row.len() + MAX_LANES);
+                self.find_runs(simd, owners, slot, row);
+                self.join_rows(above, first..self.runs.len(), layout.stride as u32);
+                above = first..self.runs.len();
+            }
+        });
     }
 
     /// Asks `heir` who is to have each piece, given its size and whether it is the largest.

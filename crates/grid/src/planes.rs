@@ -110,6 +110,14 @@ pub(crate) fn chunk_at<T>(plane: &[T], start: usize) -> &Chunk<T> {
     plane[start..].first_chunk().expect("the margins cover every neighbour")
 }
 
+/// Starts to fetch `len` values from `start` into the cache. They may lie beyond the end of `plane`.
+#[inline(always)]
+pub(crate) fn prefetch<T>(plane: &[T], start: usize, len: usize) {
+    for offset in (0..len).step_by(size_of::<Line>() / size_of::<T>()) {
+        tightloop_sync::prefetch::for_reading(plane.as_ptr().wrapping_add(start + offset).cast());
+    }
+}
+
 /// A cache line.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C, align(64))]

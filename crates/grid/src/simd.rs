@@ -64,27 +64,6 @@ impl fmt::Display for InstructionSet {
     }
 }
 
-/// Starts to fetch the chunk at `start` into the cache. It may lie beyond the end of `plane`.
-#[inline(always)]
-pub(crate) fn prefetch<S: Simd, T>(simd: S, plane: &[T], start: usize) {
-    #[cfg(target_arch = "x86_64")]
-    if let Some(sse2) = simd.level().as_sse2() {
-        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-        fearless_simd::kernel!(
-            #[inline(always)]
-            fn fetch(sse2: Sse2, line: *const i8) {
-                _mm_prefetch::<_MM_HINT_T1>(line);
-            }
-        );
-        let first = plane.as_ptr().wrapping_add(start).cast::<i8>();
-        for offset in (0..size_of::<Chunk<T>>()).step_by(64) {
-            fetch(sse2, first.wrapping_add(offset));
-        }
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = (simd, plane, start);
-}
-
 /// The most 16-bit lanes that any instruction set has.
 pub(crate) const MAX_LANES: usize = 32;
 

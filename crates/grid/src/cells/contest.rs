@@ -94,7 +94,7 @@ impl Pass<'_> {
             *origin = self.layout.beside(&self.before.owner, to.start, heading ^ 1);
         }
 
-        self.anticipate(simd, &self.before.source, to.start, 1);
+        self.anticipate(&self.before.source, to.start, 1);
         (scratch.claims.len, scratch.fights.len) = (0, 0);
         for lanes in Lanes::across(simd) {
             let zero = lanes.splat(0);

@@ -28,7 +28,7 @@ impl Pass<'_> {
     /// Fetches the vitals of each cell's colony and spreads them out into planes.
     #[inline(always)]
     pub(super) fn look_up<S: Simd>(&self, simd: S, start: usize, scratch: &mut Scratch) {
-        self.anticipate(simd, &self.before.owner, start, HORIZON + 1);
+        self.anticipate(&self.before.owner, start, HORIZON + 1);
         let mask = self.tables.vitals.len() - 1;
         let table = &self.tables.vitals[..=mask];
         let owners = chunk_at(&self.before.owner, start);
@@ -64,7 +64,7 @@ impl Pass<'_> {
         let toxins = chunk_at(&self.before.toxin, to.start);
         let ageing = (self.rules.ageing * 65536.0).round() as u16;
 
-        self.anticipate(simd, &self.before.nutrient, to.start, SIGHT + 1);
+        self.anticipate(&self.before.nutrient, to.start, SIGHT + 1);
         scratch.deaths.len = 0;
         for lanes in Lanes::across(simd) {
             let zero = lanes.splat(0);
@@ -105,7 +105,7 @@ impl Pass<'_> {
         let nutrients = chunk_at(&self.before.nutrient, to.start);
         let regrowth = (self.rules.regrowth * 255.0 * 256.0).round() as u16;
 
-        self.anticipate(simd, &self.before.age, to.start, 0);
+        self.anticipate(&self.before.age, to.start, 0);
         for lanes in Lanes::across(simd) {
             let dither = lanes.load(&scratch.dither);
             let eaten = (lanes.load(&scratch.vitals[APPETITE]) + (dither >> 5)) >> 3;
@@ -129,7 +129,7 @@ impl Pass<'_> {
         let side_scents = self.layout.cardinals(&self.before.scent, to.start);
         let side_sources = self.layout.cardinals(&self.before.source, to.start);
 
-        self.anticipate(simd, &self.before.scent, to.start, 1);
+        self.anticipate(&self.before.scent, to.start, 1);
         for lanes in Lanes::across(simd) {
             let zero = lanes.splat(0);
             let (mut sum, mut strongest, mut source) = (zero, zero, zero);
@@ -162,7 +162,7 @@ impl Pass<'_> {
         let passed = (retained / 16.0) as u16;
         let kept = retained.round() as u16 - 4 * passed;
 
-        self.anticipate(simd, &self.before.toxin, to.start, 1);
+        self.anticipate(&self.before.toxin, to.start, 1);
         for lanes in Lanes::across(simd) {
             let mut sum = lanes.splat(0);
             for side in sides {

@@ -17,10 +17,10 @@ use self::coefficients::{Tables, Vitals};
 pub(crate) use self::tally::Tally;
 use crate::colony::{Colony, Slot};
 use crate::phase::{Observer, Phase};
-use crate::planes::{CHUNK, Chunk, Layout, Planes};
+use crate::planes::{CHUNK, Chunk, Layout, Planes, prefetch};
 use crate::random::{Dice, Purpose};
 use crate::rules::Rules;
-use crate::simd::{InstructionSet, Shortlist, prefetch};
+use crate::simd::{InstructionSet, Shortlist};
 
 /// The fewest chunks that repay waking a thread.
 const CHUNKS_PER_WORKER: usize = 4;
@@ -255,8 +255,8 @@ impl Pass<'_> {
     /// processor does not foresee so many short runs. Each phase asks for a plane or two, since a
     /// single burst would stall.
     #[inline(always)]
-    fn anticipate<S: Simd, T>(&self, simd: S, plane: &[T], start: usize, rows: usize) {
-        prefetch(simd, plane, start + CHUNK + rows * self.layout.stride);
+    fn anticipate<T>(&self, plane: &[T], start: usize, rows: usize) {
+        prefetch(plane, start + CHUNK + rows * self.layout.stride, CHUNK);
     }
 }
 

@@ -270,13 +270,12 @@ impl State {
             colony.profile.population += count;
             colony.bounds = colony.bounds.union(Bounds::span(&self.layout, &cells));
         }
-        for cell in cells {
-            // A cell may change hands twice in a tick, or go back to the owner it had. Between
-            // ticks this count means nothing, and the next tick starts it afresh.
-            let was = self.previous.owner[cell];
-            let change = i32::from(was == owner.0) - i32::from(was == heir.0);
-            self.stats.changed = self.stats.changed.wrapping_add_signed(change);
-            (self.planes.owner[cell], self.planes.age[cell]) = (heir.0, 0);
-        }
+        // A cell may change hands twice in a tick, or go back to the owner it had. Between ticks
+        // this count means nothing, and the next tick starts it afresh.
+        let change = |&was: &u16| i32::from(was == owner.0) - i32::from(was == heir.0);
+        let change = self.previous.owner[cells.clone()].iter().map(change).sum();
+        self.stats.changed = self.stats.changed.wrapping_add_signed(change);
+        self.planes.owner[cells.clone()].fill(heir.0);
+        self.planes.age[cells].fill(0);
     }
 }
