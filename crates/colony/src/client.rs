@@ -46,6 +46,12 @@ impl Client {
 
     /// Sends a command, whose answer will come as news.
     pub fn send(&self, command: &Command) -> Result<()> {
+        // JSON has no way to say these, so the server could not name what is wrong.
+        if let Command::Speed { factor } = *command
+            && !factor.is_finite()
+        {
+            protocol::checked_speed(factor)?;
+        }
         self.socket.try_send(&protocol::to_json(command)).ok().context("not connected")
     }
 

@@ -4,6 +4,7 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use anyhow::{Result, ensure};
 use clap::Subcommand;
 use serde::{Deserialize, Serialize};
 use tightloop_grid::{Colony, Size};
@@ -11,6 +12,13 @@ use tightloop_net::{Options, Security};
 
 /// The speeds that a world can run at.
 pub const SPEEDS: RangeInclusive<f32> = 0.1..=100.0;
+
+/// `speed`, if it is among the [`SPEEDS`].
+pub fn checked_speed(speed: f32) -> Result<f32> {
+    let (slowest, fastest) = SPEEDS.into_inner();
+    ensure!(SPEEDS.contains(&speed), "speed is {speed}, but must be from {slowest} to {fastest}");
+    Ok(speed)
+}
 
 /// Asks for frames, starting with a keyframe.
 pub const WATCH: &str = r#"{"command":"watch"}"#;

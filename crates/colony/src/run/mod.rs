@@ -122,8 +122,7 @@ fn advance(
     stop: &AtomicBool,
 ) -> Result<()> {
     // The bar draws itself only if the standard error is a terminal.
-    let style =
-        ProgressStyle::with_template("{wide_bar:.cyan/blue} {human_pos}/{human_len} {eta}")?;
+    let style = ProgressStyle::with_template("{bar:40.cyan/blue} {human_pos}/{human_len} {eta}")?;
     let bar = ProgressBar::new(ticks)
         .with_style(style.progress_chars("━╸─"))
         .with_finish(ProgressFinish::AndClear);

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use tightloop_grid::frame::Encoder;
 use tightloop_grid::{Colony, ColonyId, Founder, Size, Slot, World};
 use tightloop_net::Peer;
@@ -11,7 +11,7 @@ use tightloop_sched::{Clock, Rate, Spin, Timer};
 use tightloop_task::channel::{Receiver, Sender};
 
 use super::{Note, Order, QUEUE, Update};
-use crate::protocol::{Command, Details, SPEEDS, Status};
+use crate::protocol::{Command, Details, Status, checked_speed};
 use crate::settings::Settings;
 use crate::text::grouped;
 
@@ -32,7 +32,7 @@ pub struct Simulation {
 
 impl Simulation {
     pub fn new(settings: Settings, speed: f32) -> Result<Self> {
-        let (speed, world) = (checked(speed)?, settings.world()?);
+        let (speed, world) = (checked_speed(speed)?, settings.world()?);
         Ok(Self { settings, world, paused: false, speed, selections: HashMap::new() })
     }
 
@@ -113,7 +113,7 @@ impl Simulation {
                 format!("{done} at tick {}", self.world.ticks())
             }
             Command::Speed { factor } => {
-                self.speed = checked(factor)?;
+                self.speed = checked_speed(factor)?;
                 format!("speed {factor}×")
             }
             Command::Reset { seed } => {
@@ -145,10 +145,4 @@ impl Simulation {
             }
         })
     }
-}
-
-fn checked(speed: f32) -> Result<f32> {
-    let (slowest, fastest) = SPEEDS.into_inner();
-    ensure!(SPEEDS.contains(&speed), "speed is {speed}, but must be from {slowest} to {fastest}");
-    Ok(speed)
 }

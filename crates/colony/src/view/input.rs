@@ -12,7 +12,7 @@ use super::Viewer;
 use crate::protocol::{Command, SPEEDS};
 
 /// The help screen.
-pub const KEYS: [(&str, &str); 15] = [
+pub const KEYS: [(&str, &str); 16] = [
     ("arrows, hjkl, drag", "pan"),
     ("+  -  wheel", "zoom"),
     ("0", "show the whole world"),
@@ -26,6 +26,7 @@ pub const KEYS: [(&str, &str); 15] = [
     ("s  right click", "spawn a colony"),
     ("R", "reset, with the next seed"),
     ("i", "hide or show the panels"),
+    ("ctrl-l", "redraw the screen"),
     ("?", "this help"),
     ("q", "quit"),
 ];
@@ -48,6 +49,7 @@ impl Viewer {
         let middle = self.camera.middle();
         match key.code {
             Char('c') if key.modifiers.contains(KeyModifiers::CONTROL) => self.quit = true,
+            Char('l') if key.modifiers.contains(KeyModifiers::CONTROL) => self.soiled = true,
             Char('q') => self.quit = true,
             _ if self.show_help => self.show_help = false,
             Char('?') | F(1) => self.show_help = true,

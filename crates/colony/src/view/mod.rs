@@ -45,6 +45,8 @@ struct Viewer {
     scroll: u16,
     show_panels: bool,
     show_help: bool,
+    /// Whether something else has written on the screen, so that all of it must be drawn again.
+    soiled: bool,
     quit: bool,
 }
 
@@ -53,6 +55,9 @@ pub fn watch(client: Client, done: impl Fn() -> bool) -> Result<()> {
     let mut session = Session::start()?;
     let (mut viewer, mut changed) = (Viewer::new(client), true);
     while !viewer.quit && !done() {
+        if std::mem::take(&mut viewer.soiled) {
+            session.terminal.clear()?;
+        }
         if changed {
             session.terminal.draw(|frame| viewer.draw(frame))?;
         }
@@ -79,6 +84,7 @@ impl Viewer {
             scroll: 0,
             show_panels: true,
             show_help: false,
+            soiled: false,
             quit: false,
         }
     }

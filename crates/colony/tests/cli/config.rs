@@ -40,6 +40,7 @@ fn an_unknown_key_or_a_bad_value_is_named() {
         ("size = \"0x1\"", "from 1 to 8192"),
         ("threads = 0", "c.toml: `threads` is 0"),
         ("seed = \x1b[2J", r"\u{1b}[2J"),
+        ("seed =\u{a0}1", r"seed =\u{a0}1"),
         (&"#".repeat(2 << 20), "at most 1 MiB"),
     ] {
         desk.write("c.toml", text);

@@ -24,6 +24,7 @@ fn commands_are_acknowledged_or_refused() {
     assert_eq!(desk.ok(&send("spawn 9 9 Rex")), "spawned Rex #2 at 9, 9");
     assert_eq!(desk.ok(&send("select 2")), "selected Rex #2, of 49 cells");
     desk.refuses(&send("speed 0"), "refused: speed is 0, but must be from 0.1 to 100");
+    desk.refuses(&send("speed inf"), "speed is inf, but must be from 0.1 to 100");
     desk.refuses(&format!("serve --bind {endpoint}"), "in use");
     desk.refuses(&format!("view {endpoint}"), "needs a terminal");
     drop(running);
