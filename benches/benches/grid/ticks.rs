@@ -5,9 +5,10 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use tightloop::grid::{InstructionSet, Size, World};
-use tightloop_benches::{Sample, Suite, Unit, time};
+use tightloop_benches::machine::on_one_core;
+use tightloop_benches::{Sample, Suite, Unit};
 
-use crate::fixture::{self, aged, is_huge, onwards, replay, size, stretch, young};
+use crate::fixture::{self, aged, is_huge, onwards, repeat, replay, size, stretch, young};
 use crate::stencil;
 
 /// A world that is made when the first contestant needs it, and then shared.
@@ -74,6 +75,8 @@ pub fn declare(suite: &mut Suite) {
         );
         row.batch(stretch(*size)).target(target).ours(ticks(start, *size, 2, best));
         row.peer("one thread", ticks(start, *size, 1, best));
+        let start = Rc::clone(start);
+        row.reference("two separate worlds", move |n| fixture::apart(&start, n));
         if *size == large.0 {
             row.headline();
         }
@@ -115,7 +118,7 @@ pub fn declare(suite: &mut Suite) {
     untuned(suite);
 }
 
-/// Worlds that nothing was tuned to, from their 50th tick, and a caller outside the pool.
+/// Worlds that nothing was tuned to, from their 50th tick, and unusual pools.
 fn untuned(suite: &mut Suite) {
     let best = InstructionSet::default();
     suite.table("Colony world: untuned inputs");
@@ -141,12 +144,25 @@ fn untuned(suite: &mut Suite) {
         row.batch(stretch(size)).peer("one thread", ticks(&start, size, 1, best));
         row.ours(move |n| {
             _ = rayon::ThreadPoolBuilder::new().num_threads(2).build_global();
-            let once = |_| {
-                let mut world = World::clone(&start);
-                world.tick();
-                time(|| (0..stretch(size)).for_each(|_| assert!(world.tick().occupied > 0)))
-            };
-            (0..n / stretch(size)).map(once).sum::<Duration>()
+            repeat(&start, stretch(size), n)
         });
+    }
+    for size in [size(400, 200), size(1000, 1000)] {
+        let start = lazily(move || fixture::mature(size));
+        let workload = format!("a tick at {size}, 64 threads");
+        let row = suite.row(format!("grid/untuned/64-threads/{size}"), workload, Unit::Time);
+        row.batch(stretch(size)).ours(ticks(&start, size, 64, best));
+        row.peer("one thread", ticks(&start, size, 1, best));
+
+        let confined = |threads| {
+            let start = Rc::clone(&start);
+            move |n| {
+                let start: &World = &start;
+                on_one_core(|| fixture::pool(threads).install(|| repeat(start, stretch(size), n)))
+            }
+        };
+        let workload = format!("a tick at {size}, two threads held to one core");
+        let row = suite.row(format!("grid/untuned/one-core/{size}"), workload, Unit::Time);
+        row.batch(stretch(size)).ours(confined(2)).peer("one thread", confined(1));
     }
 }
