@@ -27,6 +27,7 @@
 //! ```
 
 mod bell;
+mod biased;
 mod handshake;
 pub mod membarrier;
 pub mod prefetch;
@@ -38,6 +39,7 @@ mod spinner;
 use std::time::{Duration, Instant};
 
 pub use bell::Bell;
+pub use biased::{BiasedGuard, BiasedLock};
 pub use crossbeam_utils::CachePadded;
 #[cfg(tightloop_loom)]
 pub use loom;
