@@ -26,7 +26,20 @@ pub trait PutAsync: Send + 'static {
 }
 
 pub trait TakeAsync: Send + 'static {
-    fn take_async(&mut self) -> impl Future<Output = Option<u64>> + Send;
+    fn take_async(&mut self) -> impl Future<Output: Received> + Send;
+}
+
+/// What a contestant's receive gives. Its future is awaited as it is, with no layer of ours round it.
+pub trait Received {
+    /// `None` once the senders have gone.
+    fn number(self) -> Option<u64>;
+}
+
+impl<R: IntoIterator<Item = u64>> Received for R {
+    #[inline(always)]
+    fn number(self) -> Option<u64> {
+        self.into_iter().next()
+    }
 }
 
 macro_rules! ends {
@@ -58,9 +71,8 @@ macro_rules! ends {
     (@TakeAsync $method:ident $end:ty) => {
         impl TakeAsync for $end {
             #[inline(always)]
-            fn take_async(&mut self) -> impl Future<Output = Option<u64>> {
-                let receive = self.$method();
-                async { receive.await.into_iter().next() }
+            fn take_async(&mut self) -> impl Future<Output: Received> {
+                self.$method()
             }
         }
     };
@@ -102,15 +114,14 @@ mod rivals {
 /// One thread sends a value and receives it.
 pub fn solo<P: Payload>((sender, receiver): (impl Put<P>, impl Take<P>), n: u64) -> Duration {
     let (sender, receiver) = black_box((&sender, &receiver));
-    let mut tally = Tally::default();
-    let elapsed = time(|| {
+    time(|| {
+        let mut tally = Tally::default();
         for number in 0..n {
             sender.put(P::new(number));
             tally.add(&receiver.take().unwrap());
         }
-    });
-    tally.check::<P>(n);
-    elapsed
+        tally.check::<P>(n);
+    })
 }
 
 /// A thread for each end.
@@ -254,7 +265,7 @@ pub async fn fill_async(mut sender: impl PutAsync, n: u64) {
 
 pub async fn drain_async(mut receiver: impl TakeAsync, n: u64) {
     let mut tally = Tally::default();
-    while let Some(number) = receiver.take_async().await {
+    while let Some(number) = receiver.take_async().await.number() {
         tally.add(&number);
     }
     tally.check::<u64>(n);

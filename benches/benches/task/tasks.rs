@@ -17,7 +17,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::task::yield_now;
 
-use crate::channels::{PutAsync, TakeAsync, as_task, runtime};
+use crate::channels::{PutAsync, Received, TakeAsync, as_task, runtime};
 use crate::payload::Tally;
 
 /// A child that cannot fail.
@@ -155,7 +155,7 @@ impl Spawner {
     ) -> Duration {
         let ((mut ping, mut pings), (mut pong, mut pongs)) = (make(), make());
         let answer = async move {
-            while let Some(number) = pings.take_async().await {
+            while let Some(number) = pings.take_async().await.number() {
                 assert!(pong.put_async(number).await.is_ok());
             }
         };
@@ -163,7 +163,7 @@ impl Spawner {
             let mut tally = Tally::default();
             for number in 0..n {
                 assert!(ping.put_async(number).await.is_ok());
-                tally.add(&pongs.take_async().await.unwrap());
+                tally.add(&pongs.take_async().await.number().unwrap());
             }
             tally.check::<u64>(n);
         };
@@ -328,7 +328,7 @@ pub async fn collect(mut receiver: impl TakeAsync, count: u64) {
     let mut tally = Tally::default();
     let all = async {
         for _ in 0..count {
-            tally.add(&receiver.take_async().await.unwrap());
+            tally.add(&receiver.take_async().await.number().unwrap());
         }
     };
     tokio::time::timeout(Duration::from_secs(2), all).await.unwrap();

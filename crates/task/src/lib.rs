@@ -1,10 +1,9 @@
 //! Channels, select and nurseries.
 
-#[cfg(any(test, not(tightloop_loom)))]
-mod biased;
 mod budget;
 pub mod channel;
 mod lock;
+mod machine;
 #[cfg(feature = "tokio")]
 pub mod nursery;
 mod select;

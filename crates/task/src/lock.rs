@@ -1,9 +1,9 @@
 //! The lock and the thread-locals that the crate is built on, and their stand-ins under loom.
 
-#[cfg(not(tightloop_loom))]
-pub(crate) use crate::biased::{BiasedLock as Lock, Guard};
 #[cfg(tightloop_loom)]
 pub(crate) use tightloop_sync::shim::MutexGuard as Guard;
+#[cfg(not(tightloop_loom))]
+pub(crate) use tightloop_sync::{BiasedGuard as Guard, BiasedLock as Lock};
 
 /// Loom explores a mutex in far fewer steps than a spinning lock, which has its own models.
 #[cfg(tightloop_loom)]
@@ -19,20 +19,17 @@ impl<T> Lock<T> {
         self.0.lock()
     }
 
-    pub(crate) fn lock_nestable(&self) -> Guard<'_, T> {
-        self.0.lock()
-    }
-}
-
-impl<T> Lock<T> {
-    /// Runs `section` under the lock.
-    #[inline(always)]
     pub(crate) fn with<R>(&self, section: impl FnOnce(&mut T) -> R) -> R {
         section(&mut self.lock())
+    }
+
+    pub(crate) fn is_busy_elsewhere(&self) -> bool {
+        false
     }
 }
 
 /// A constant-initialised thread-local. Loom's macro has no `const` form.
+#[cfg(feature = "tokio")]
 macro_rules! local {
     ($(#[$attribute:meta])* static $name:ident: $type:ty = $value:expr;) => {
         #[cfg(not(tightloop_loom))]
@@ -41,4 +38,5 @@ macro_rules! local {
         tightloop_sync::loom::thread_local!(static $name: $type = $value);
     };
 }
+#[cfg(feature = "tokio")]
 pub(crate) use local;

@@ -7,11 +7,18 @@ use std::num::NonZeroU64;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Ticket(NonZeroU64);
 
+impl Ticket {
+    /// One that no line issues.
+    pub(crate) const NONE: Self = Self(NonZeroU64::MAX);
+}
+
 /// A waiter that leaves from the middle leaves a gap, so that leaving is never linear.
 #[repr(C)]
 pub(crate) struct Waiters<W> {
     len: usize,
     next: NonZeroU64,
+    /// A waiter that found nobody ahead of it, which is the usual case and needs no allocation.
+    first: Option<(Ticket, W)>,
     line: VecDeque<(Ticket, Option<W>)>,
 }
 
@@ -20,7 +27,7 @@ const KEPT: usize = 256;
 
 impl<W> Waiters<W> {
     pub(crate) const fn new() -> Self {
-        Self { len: 0, next: NonZeroU64::MIN, line: VecDeque::new() }
+        Self { len: 0, next: NonZeroU64::MIN, first: None, line: VecDeque::new() }
     }
 
     #[inline]
@@ -28,17 +35,24 @@ impl<W> Waiters<W> {
         self.len == 0
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push(&mut self, waiter: W) -> Ticket {
         let ticket = Ticket(self.next);
         self.next = self.next.saturating_add(1);
-        self.line.push_back((ticket, Some(waiter)));
         self.len += 1;
+        match self.first {
+            None if self.len == 1 => self.first = Some((ticket, waiter)),
+            _ => self.line.push_back((ticket, Some(waiter))),
+        }
         ticket
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn pop(&mut self) -> Option<W> {
+        if let Some((_, waiter)) = self.first.take() {
+            self.len -= 1;
+            return Some(waiter);
+        }
         loop {
             if let (_, Some(waiter)) = self.line.pop_front()? {
                 self.count_leaver();
@@ -50,6 +64,9 @@ impl<W> Waiters<W> {
     /// `None` if it has been popped.
     #[inline]
     pub(crate) fn remove(&mut self, ticket: Ticket) -> Option<W> {
+        if self.first.as_ref().is_some_and(|first| first.0 == ticket) {
+            return self.pop();
+        }
         if self.line.front()?.0 > ticket {
             return None;
         }
@@ -62,11 +79,13 @@ impl<W> Waiters<W> {
     /// Everyone, to be woken once the lock is released.
     pub(crate) fn take_all(&mut self) -> impl Iterator<Item = W> + use<W> {
         self.len = 0;
-        std::mem::take(&mut self.line).into_iter().filter_map(|entry| entry.1)
+        let rest = std::mem::take(&mut self.line).into_iter().filter_map(|entry| entry.1);
+        self.first.take().map(|first| first.1).into_iter().chain(rest)
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = &W> {
-        self.line.iter().filter_map(|entry| entry.1.as_ref())
+        let rest = self.line.iter().filter_map(|entry| entry.1.as_ref());
+        self.first.iter().map(|first| &first.1).chain(rest)
     }
 
     #[inline]
@@ -103,7 +122,7 @@ mod tests {
                 }
                 _ => model.push((waiters.push(step), step)),
             }
-            assert!(waiters.line.len() <= 2 * model.len());
+            assert!(waiters.line.len() <= 2 * (model.len() + 1));
         }
         assert!(waiters.take_all().eq(model.iter().map(|entry| entry.1)));
     }

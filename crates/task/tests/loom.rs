@@ -10,12 +10,16 @@ use tightloop_sync::shim::{Arc, thread};
 use tightloop_task::channel::{Receiver, SendError, Sender, bounded};
 use tightloop_task::{select, select_async};
 
+fn model(preemptions: usize, body: impl Fn() + Send + Sync + 'static) {
+    let mut builder = loom::model::Builder::new();
+    builder.preemption_bound = Some(preemptions);
+    builder.check(body);
+}
+
 /// Checks `body` on a rendezvous, a ring, and a chain whose segments hold one value.
 fn on_each_kind<T: 'static>(preemptions: usize, body: fn(Sender<T>, Receiver<T>)) {
     for capacity in [0, 1, usize::MAX] {
-        let mut builder = loom::model::Builder::new();
-        builder.preemption_bound = Some(preemptions);
-        builder.check(move || {
+        model(preemptions, move || {
             let (sender, receiver) = bounded(capacity);
             body(sender, receiver);
         });
@@ -58,6 +62,23 @@ fn a_task_and_a_thread_each_receive_one() {
         let blocked = thread::spawn(move || receiver.recv().unwrap());
         sender.send_batch(&mut [1u8, 2].into()).unwrap();
         assert_eq!(task.join().unwrap() + blocked.join().unwrap(), 3);
+    });
+}
+
+/// A woken thread that has yet to run holds further wake-ups back, and must make up for them.
+#[test]
+fn two_blocked_threads_on_either_side_are_both_woken() {
+    on_each_kind(2, |sender, receiver| {
+        let takers = [receiver.clone(), receiver].map(|end| thread::spawn(move || end.recv()));
+        (1..=2u8).for_each(|n| sender.send(n).unwrap());
+        assert_eq!(takers.into_iter().flat_map(|taker| taker.join().unwrap()).sum::<u8>(), 3);
+    });
+    model(2, || {
+        let (sender, receiver) = bounded(2);
+        (0..2u8).for_each(|_| sender.send(0).unwrap());
+        let givers = [sender.clone(), sender].map(|end| thread::spawn(move || end.send(1)));
+        assert!(receiver.iter().take(2).eq([0, 0]));
+        givers.into_iter().for_each(|giver| giver.join().unwrap().unwrap());
     });
 }
 

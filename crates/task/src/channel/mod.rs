@@ -21,6 +21,36 @@
 //! drop(sender);
 //! assert_eq!(receiver.iter().sum::<u32>(), 60);
 //! ```
+//!
+//! If the values are not `Send`, neither end can be moved to another thread or shared with one:
+//!
+//! ```compile_fail,E0277
+//! let (sender, _) = tightloop_task::channel::unbounded::<std::rc::Rc<u8>>();
+//! std::thread::spawn(move || drop(sender));
+//! ```
+//!
+//! ```compile_fail,E0277
+//! let (_, receiver) = tightloop_task::channel::unbounded::<std::rc::Rc<u8>>();
+//! std::thread::scope(|scope| drop(scope.spawn(|| receiver.len())));
+//! ```
+//!
+//! A borrow cannot be queued for longer than its owner lives:
+//!
+//! ```compile_fail,E0597
+//! let (sender, receiver) = tightloop_task::channel::unbounded::<&str>();
+//! {
+//!     let text = String::new();
+//!     sender.send(&text);
+//! }
+//! receiver.recv();
+//! ```
+//!
+//! ```compile_fail
+//! # use tightloop_task::channel::Sender;
+//! fn shorten<'short>(sender: Sender<&'static str>) -> Sender<&'short str> {
+//!     sender
+//! }
+//! ```
 
 mod error;
 mod queue;
@@ -38,7 +68,6 @@ pub use error::{
 pub use receiver::{IntoIter, Iter, Receiver, RecvFuture, TryIter};
 pub use sender::{Permit, SendFuture, Sender};
 use tightloop_sync::Wait;
-use tightloop_sync::shim::Arc;
 
 use self::shared::Channel;
 
@@ -88,14 +117,16 @@ impl Builder {
         Self { capacity: None, wait: Wait::default() }
     }
 
-    /// Sets how blocking calls wait. Async calls never spin.
+    /// Sets how blocking calls wait. Async calls do not spin, except for a microsecond or two while
+    /// another thread is streaming to them; with [`Wait::Park`], never.
     pub fn wait(self, wait: Wait) -> Self {
         Self { wait, ..self }
     }
 
     /// Makes the channel.
+    #[inline]
     pub fn build<T>(self) -> (Sender<T>, Receiver<T>) {
-        let channel = Arc::new(Channel::new(self.capacity, self.wait));
+        let channel = Channel::new(self.capacity, self.wait);
         (Sender::new(channel.clone()), Receiver::new(channel))
     }
 }

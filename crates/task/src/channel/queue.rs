@@ -6,27 +6,35 @@
 
 use std::collections::VecDeque;
 
-use tightloop_sync::CachePadded;
+use tightloop_sync::Sleeper;
 use tightloop_sync::shim::atomic::Ordering::{Acquire, Relaxed, Release};
 use tightloop_sync::shim::atomic::{AtomicBool, AtomicUsize};
 
 use super::error::Refusal;
 use super::segment::{Cursor, Spare};
-use super::wait::{Side, Waiter};
+use super::wait::{Role, Side, Waiter};
 use crate::lock::{Guard, Lock};
+use crate::machine::{Gap, cores};
 use crate::waiters::{Ticket, Waiters};
 
 /// The most values that a batch moves in one turn of a lock, which keeps turns short.
 const BATCH_TURN: usize = 1024;
 
+/// Processors fetch cache lines in pairs, so what different threads write is about 128 bytes apart.
+/// The line of waiters, which is seldom touched, makes up part of that.
+#[repr(C)]
 pub(super) struct Queue<T> {
-    back: CachePadded<Lock<End<T>>>,
-    front: CachePadded<Lock<End<T>>>,
-    tail: CachePadded<Tail>,
-    /// The front's position.
-    head: CachePadded<AtomicUsize>,
     capacity: usize,
     spare: Spare<T>,
+    _before_back: Gap<96>,
+    back: Lock<End<T>>,
+    _before_tail: Gap<64>,
+    tail: Tail,
+    _before_head: Gap<120>,
+    /// The front's position.
+    head: AtomicUsize,
+    _before_front: Gap<120>,
+    front: Lock<End<T>>,
 }
 
 #[repr(C)]
@@ -34,6 +42,10 @@ struct End<T> {
     /// Slots up to this position are in the cursor's segment and known to be ready for this end.
     stop: usize,
     cursor: Cursor<T>,
+    /// Blocked threads that have been woken from `waiters` and have yet to run.
+    roused: u32,
+    /// So many are that more would only queue for a core. They wake the next when they do run.
+    saturated: bool,
     /// Those who wait for this end to move: receivers at the back, senders at the front.
     waiters: Waiters<Waiter>,
 }
@@ -47,8 +59,28 @@ struct Tail {
 }
 
 impl<T> End<T> {
-    fn new(cursor: Cursor<T>) -> CachePadded<Lock<Self>> {
-        CachePadded::new(Lock::new(Self { stop: 0, cursor, waiters: Waiters::new() }))
+    #[inline]
+    fn new(cursor: Cursor<T>) -> Lock<Self> {
+        Lock::new(Self { stop: 0, cursor, roused: 0, saturated: false, waiters: Waiters::new() })
+    }
+
+    /// Whether moving this end should wake somebody.
+    #[inline(always)]
+    fn is_awaited(&self) -> bool {
+        !self.waiters.is_empty() && !self.saturated
+    }
+
+    #[inline(always)]
+    fn next_to_wake(&mut self) -> Option<(Sleeper, bool)> {
+        if self.saturated {
+            return None;
+        }
+        let Waiter { sleeper, role } = self.waiters.pop()?;
+        if matches!(role, Role::Blocked) {
+            self.roused += 1;
+            self.saturated = cfg!(tightloop_loom) || self.roused as usize >= cores() / 2;
+        }
+        Some((sleeper, role.is_sure_to_act()))
     }
 
     #[inline(always)]
@@ -62,16 +94,21 @@ impl<T> End<T> {
 }
 
 impl<T> Queue<T> {
+    #[inline(always)]
     pub(super) fn new(capacity: usize) -> Self {
         let (back, front, spare) = Cursor::pair(capacity);
         let (position, reserved) = (AtomicUsize::new(0), AtomicUsize::new(0));
         Self {
-            back: End::new(back),
-            front: End::new(front),
-            tail: CachePadded::new(Tail { position, reserved, closed: AtomicBool::new(false) }),
-            head: CachePadded::new(AtomicUsize::new(0)),
             capacity,
             spare,
+            _before_back: Gap::NEW,
+            back: End::new(back),
+            _before_tail: Gap::NEW,
+            tail: Tail { position, reserved, closed: AtomicBool::new(false) },
+            _before_head: Gap::NEW,
+            head: AtomicUsize::new(0),
+            _before_front: Gap::NEW,
+            front: End::new(front),
         }
     }
 
@@ -88,7 +125,7 @@ impl<T> Queue<T> {
     pub(super) fn filled(&self) -> Result<Filled<'_, T>, Refusal> {
         let mut front = self.front.lock();
         self.find_values(&mut front)?;
-        let alarm = Alarm((!front.waiters.is_empty()).then_some(self));
+        let alarm = Alarm(front.is_awaited().then_some(self));
         Ok(Filled { head: &self.head, front, _alarm: alarm })
     }
 
@@ -98,9 +135,9 @@ impl<T> Queue<T> {
             self.find_room(back)?;
             let count = back.ready().min(values.len()).min(BATCH_TURN);
             // SAFETY: `count` slots are ready.
-            values.drain(..count).for_each(|value| unsafe { back.cursor.write(value) });
+            values.drain(..count).for_each(|value| _ = unsafe { back.cursor.write(value) });
             self.tail.position.store(back.cursor.position, Release);
-            Ok((count, !back.waiters.is_empty()))
+            Ok((count, back.is_awaited()))
         })?;
         if awaited {
             self.wake(Side::Recv, count);
@@ -116,7 +153,7 @@ impl<T> Queue<T> {
             // SAFETY: `count` slots are ready.
             into.extend((0..count).map(|_| unsafe { front.cursor.read() }));
             self.head.store(front.cursor.position, Release);
-            Ok((count, !front.waiters.is_empty()))
+            Ok((count, front.is_awaited()))
         })?;
         if awaited {
             self.wake(Side::Send, count);
@@ -126,12 +163,12 @@ impl<T> Queue<T> {
 
     /// Holds both ends, so that the room that eviction makes goes to this value and no other.
     pub(super) fn send_evicting(&self, value: T) -> Result<Option<T>, T> {
-        let mut back = self.back.lock_nestable();
+        let mut back = self.back.lock();
         let evicted = match self.find_room(&mut back) {
             Ok(()) => None,
             Err(Refusal::Closed) => return Err(value),
             Err(Refusal::NotNow) => {
-                let mut front = self.front.lock_nestable();
+                let mut front = self.front.lock();
                 match self.find_room(&mut back) {
                     Ok(()) => None,
                     // Permits hold all the room, so the new value is also the oldest.
@@ -206,11 +243,18 @@ impl<T> Queue<T> {
 
     #[inline(always)]
     fn look_at_back(&self, front: &mut End<T>) -> Result<(), Refusal> {
-        // In this order, since the last value is published before the channel closes.
-        let closed = self.tail.closed.load(Acquire);
-        let queued = self.tail.position.load(Acquire).wrapping_sub(front.cursor.position);
+        let position = front.cursor.position;
+        let look = || self.tail.position.load(Acquire).wrapping_sub(position);
+        let mut queued = look();
         if queued == 0 {
-            return Err(if closed { Refusal::Closed } else { Refusal::NotNow });
+            if !self.is_closed() {
+                return Err(Refusal::NotNow);
+            }
+            // The last value is published before the channel closes, but maybe since that look.
+            queued = look();
+            if queued == 0 {
+                return Err(Refusal::Closed);
+            }
         }
         if front.cursor.run() == 0 {
             // SAFETY: the back has published this position.
@@ -222,14 +266,20 @@ impl<T> Queue<T> {
 
     /// Returns whether it was open.
     pub(super) fn close(&self) -> bool {
-        let (was_open, receivers) = self.back.with(|back| {
+        if self.is_closed() {
+            return false;
+        }
+        let (was_open, awaited) = self.back.with(|back| {
+            back.allow(0);
             let was_open = !self.tail.closed.load(Relaxed);
             self.tail.closed.store(true, Release);
-            back.allow(0);
-            (was_open, back.waiters.take_all())
+            (was_open, !back.waiters.is_empty())
         });
-        let senders = self.front.with(|front| front.waiters.take_all());
-        receivers.chain(senders).for_each(|waiter| waiter.sleeper.wake());
+        for end in awaited.then_some(&self.back).into_iter().chain([&self.front]) {
+            while let Some(waiter) = end.with(|end| end.waiters.pop()) {
+                waiter.sleeper.wake();
+            }
+        }
         was_open
     }
 
@@ -263,12 +313,20 @@ impl<T> Queue<T> {
         }
     }
 
+    /// Whether the end that `side` waits for seems to be in full flow on another thread.
     #[inline]
-    pub(super) fn enlist(&self, side: Side, waiter: Waiter) -> Result<Ticket, Waiter> {
-        self.awaited_by(side).with(|end| match self.available(side) {
-            0 => Ok(end.waiters.push(waiter)),
-            _ => Err(waiter),
-        })
+    pub(super) fn is_streaming_to(&self, side: Side) -> bool {
+        self.awaited_by(side).is_busy_elsewhere()
+    }
+
+    #[inline(always)]
+    pub(super) fn enlist(&self, side: Side, sleeper: Sleeper, role: &Role) -> Option<Ticket> {
+        // A sleeper that is refused is dropped after this guard, since that may run any code.
+        let mut end = self.awaited_by(side).lock();
+        if self.available(side) > 0 {
+            return None;
+        }
+        Some(end.waiters.push(Waiter { sleeper, role: role.clone() }))
     }
 
     #[inline]
@@ -276,14 +334,29 @@ impl<T> Queue<T> {
         self.awaited_by(side).with(|end| end.waiters.remove(ticket))
     }
 
-    /// Wakes waiters on `side` until `count` of them are sure to act.
+    /// [`withdraw`](Self::withdraw) for [`Role::Blocked`]. The caller will take one of what is there,
+    /// and this makes up for the wake-ups that were held back for the rest.
+    pub(super) fn unblock(&self, side: Side, ticket: Ticket) {
+        let owed = self.awaited_by(side).with(|end| {
+            if end.waiters.remove(ticket).is_some() {
+                return 0;
+            }
+            // Closing wakes threads without counting them.
+            end.roused = end.roused.saturating_sub(1);
+            let held_back = std::mem::take(&mut end.saturated) && end.is_awaited();
+            if held_back { self.available(side).saturating_sub(1) } else { 0 }
+        });
+        self.wake(side, owed);
+    }
+
+    /// Wakes waiters on `side` until `count` of them are sure to act, or will see to that.
     #[inline(never)]
     pub(super) fn wake(&self, side: Side, mut count: usize) {
         while count > 0
-            && let Some(waiter) = self.awaited_by(side).with(|end| end.waiters.pop())
+            && let Some((sleeper, sure)) = self.awaited_by(side).with(End::next_to_wake)
         {
-            count -= usize::from(waiter.is_sure_to_act());
-            waiter.sleeper.wake();
+            count -= usize::from(sure);
+            sleeper.wake();
         }
     }
 }
@@ -302,9 +375,9 @@ impl<T> Vacant<'_, T> {
     pub(super) fn fill(self, value: T) {
         let Self { queue, mut back } = self;
         // SAFETY: a slot is ready.
-        unsafe { back.cursor.write(value) };
-        queue.tail.position.store(back.cursor.position, Release);
-        let awaited = !back.waiters.is_empty();
+        let position = unsafe { back.cursor.write(value) };
+        queue.tail.position.store(position, Release);
+        let awaited = back.is_awaited();
         drop(back);
         if awaited {
             queue.wake(Side::Recv, 1);

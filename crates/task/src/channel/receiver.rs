@@ -11,7 +11,7 @@ use tightloop_sync::shim::Arc;
 
 use super::error::{RecvError, RecvTimeoutError, Refusal, TryRecvError};
 use super::shared::{Channel, handle};
-use super::wait::{Call, Place, Role, Side};
+use super::wait::{Place, RecvCall, Role, Side};
 
 /// The receiving end of a channel. Clone it, or share it by reference: each value goes to one caller.
 ///
@@ -25,7 +25,7 @@ handle!(Receiver, Side::Recv);
 
 impl<T> Receiver<T> {
     pub(super) fn new(channel: Arc<Channel<T>>) -> Self {
-        Self { channel, stream: Place::Fresh }
+        Self { channel, stream: Place::default() }
     }
 
     /// Takes the oldest value, blocking until there is one. Fails if the channel is closed and empty.
@@ -60,7 +60,7 @@ impl<T> Receiver<T> {
     /// wakes another receiver.
     #[inline]
     pub fn recv_async(&self) -> RecvFuture<'_, T> {
-        RecvFuture { call: Call::new(&self.channel, Side::Recv) }
+        RecvFuture { call: RecvCall::new(&self.channel) }
     }
 
     /// Blocks until there is a value, appends up to `limit` to `into`, and returns how many. Fails if
@@ -87,7 +87,7 @@ impl<T> Receiver<T> {
         into: &mut Vec<T>,
         limit: usize,
     ) -> Result<usize, RecvError> {
-        let call = Call::new(&*self.channel, Side::Recv);
+        let call = RecvCall::new(&*self.channel);
         call.retry(|| self.channel.try_recv_batch(into, limit, false)).await.ok_or(RecvError)
     }
 
@@ -118,23 +118,29 @@ impl<T> Stream for Receiver<T> {
     #[inline]
     fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<T>> {
         let Self { channel, stream } = self.get_mut();
-        stream.poll(&**channel, (Side::Recv, || Role::Stream), cx, || channel.attempt_recv())
+        stream.poll(&**channel, (Side::Recv, &Role::Stream), cx, || channel.attempt_recv())
     }
 }
 
 /// The future of [`Receiver::recv_async`].
 #[must_use = "nothing is received until the future is polled"]
 pub struct RecvFuture<'a, T> {
-    call: Call<'a, Channel<T>>,
+    call: RecvCall<'a, Channel<T>>,
 }
 
 impl<T> Future for RecvFuture<'_, T> {
     type Output = Result<T, RecvError>;
 
-    #[inline]
+    #[inline(always)]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let channel = self.call.channel;
-        self.call.poll(cx, || channel.attempt_recv()).map(|value| value.ok_or(RecvError))
+        self.call
+            .poll(
+                cx,
+                #[inline(always)]
+                || channel.attempt_recv(),
+            )
+            .map(|value| value.ok_or(RecvError))
     }
 }
 

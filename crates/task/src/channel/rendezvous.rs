@@ -17,7 +17,7 @@ use super::wait::{Role, Side, Waiter, in_time};
 use crate::lock::Lock;
 use crate::waiters::{Ticket, Waiters};
 
-/// What both sides touch for every value comes first, to share as few cache lines as possible.
+/// What both sides write for every value comes first: for a word-sized value, it is one cache line.
 #[repr(C, align(128))]
 pub(super) struct Rendezvous<T> {
     /// For spinning on: see [`State::news`].
@@ -32,10 +32,11 @@ struct State<T> {
     offer: Option<T>,
     /// Counts the offers that have been taken, and wraps.
     taken: u32,
-    /// Receivers that will look at the line: spinning, listed or just woken. A select counts only
-    /// once it has been claimed.
-    expected: u32,
+    /// Receivers that will look at the line because they are spinning.
     spinning: u32,
+    /// Those that will because they are listed or just woken. A select counts only once it has been
+    /// claimed.
+    expected: u32,
     reserved: u32,
     /// A `try_recv` found only senders that cannot leave an offer, so one of them may commit.
     invited: bool,
@@ -70,7 +71,8 @@ impl<T> State<T> {
     }
 
     fn expects_more(&self) -> bool {
-        self.invited || self.len() + (self.reserved as usize) < self.expected as usize
+        self.invited
+            || self.len() + (self.reserved as usize) < (self.spinning + self.expected) as usize
     }
 
     /// Secures a receiver for one more value.
@@ -88,7 +90,9 @@ impl<T> State<T> {
             }
             self.expected += 1;
         }
-        self.invited = false;
+        if self.invited {
+            self.invited = false;
+        }
         Ok(())
     }
 
@@ -127,7 +131,7 @@ impl<T> State<T> {
                 self.expected += u32::from(claimed.is_ok());
                 claimed.is_ok() || claimed == Err(*arm)
             }
-            _ => waiter.is_sure_to_act(),
+            _ => waiter.role.is_sure_to_act(),
         };
         Some((waiter.sleeper, sure))
     }
@@ -209,7 +213,9 @@ impl<T> Rendezvous<T> {
     pub(super) fn try_recv(&self, invite: bool) -> Result<T, Refusal> {
         self.as_receiver(|state| {
             let value = state.take();
-            state.invited |= invite && value.is_err() && !state.senders.is_empty();
+            if invite && value.is_err() && !state.senders.is_empty() {
+                state.invited = true;
+            }
             value
         })
     }
@@ -298,9 +304,7 @@ impl<T> Rendezvous<T> {
     ) -> Result<T, Refusal> {
         let mut outcome = self.as_receiver(|state| {
             state.take().inspect_err(|&refusal| {
-                let waits = u32::from(refusal == Refusal::NotNow);
-                state.expected += waits;
-                state.spinning += waits;
+                state.spinning += u32::from(refusal == Refusal::NotNow);
             })
         });
         let mut backoff = spinner.start(deadline);
@@ -310,7 +314,6 @@ impl<T> Rendezvous<T> {
             outcome = self.as_receiver(|state| {
                 let outcome = state.take();
                 let leaves = u32::from(!spinning || !matches!(outcome, Err(Refusal::NotNow)));
-                state.expected -= leaves;
                 state.spinning -= leaves;
                 outcome
             });
@@ -370,29 +373,33 @@ impl<T> Rendezvous<T> {
         }
     }
 
-    pub(super) fn enlist(&self, side: Side, waiter: Waiter) -> Result<Ticket, Waiter> {
+    #[inline(never)]
+    pub(super) fn enlist(&self, side: Side, sleeper: Sleeper, role: &Role) -> Option<Ticket> {
+        // A sleeper that is refused is handed out of the lock, since dropping it may run any code.
         match side {
-            Side::Recv => self.enlist_receiver(waiter),
+            Side::Recv => self.enlist_receiver(sleeper, role),
             Side::Send => self.state.with(|state| {
                 // A select cannot meet itself.
                 let claimable = |other: &Waiter| {
-                    let is_own = |claim| waiter.claim().is_some_and(|own| own.is(claim));
-                    other.claim().is_some_and(|claim| claim.is_open() && !is_own(claim))
+                    let is_own = |claim| role.claim().is_some_and(|own| own.is(claim));
+                    other.role.claim().is_some_and(|claim| claim.is_open() && !is_own(claim))
                 };
                 if state.closed || state.expects_more() || state.receivers.iter().any(claimable) {
-                    return Err(waiter);
+                    return Err(sleeper);
                 }
-                Ok(state.senders.push(waiter))
+                Ok(state.senders.push(Waiter { sleeper, role: role.clone() }))
             }),
         }
+        .ok()
     }
 
-    fn enlist_receiver(&self, waiter: Waiter) -> Result<Ticket, Waiter> {
+    fn enlist_receiver(&self, sleeper: Sleeper, role: &Role) -> Result<Ticket, Sleeper> {
         let (ticket, awaited) = self.state.with(|state| {
             if state.news() & (HAS_VALUE | CLOSED) != 0 {
-                return Err(waiter);
+                return Err(sleeper);
             }
-            state.expected += u32::from(waiter.claim().is_none());
+            state.expected += u32::from(role.claim().is_none());
+            let waiter = Waiter { sleeper, role: role.clone() };
             Ok((state.receivers.push(waiter), !state.senders.is_empty()))
         })?;
         if awaited {

@@ -2,6 +2,7 @@
 //!
 //! Positions count values since the channel was made, and wrap.
 
+use std::alloc::{self, Layout};
 use std::mem::MaybeUninit;
 use std::ptr::{self, NonNull};
 
@@ -16,13 +17,16 @@ const SLACK_BYTES: usize = if cfg!(tightloop_loom) { 0 } else { 256 };
 /// A chain's segments double in size between these. Loom gets to see their ends.
 const FIRST_BYTES: usize = if cfg!(tightloop_loom) { 0 } else { 256 };
 const MAX_BYTES: usize = if cfg!(tightloop_loom) { 0 } else { 32 << 10 };
+/// From this size on, a segment is worth the slower allocation that starts its slots on a cache line.
+const ALIGNED_BYTES: usize = 4096;
 
 type Slot<T> = UnsafeCell<MaybeUninit<T>>;
 
+/// The start of an allocation, whose slots follow.
 struct Segment<T> {
     /// Written before the first position beyond this segment is published.
     next: AtomicPtr<Segment<T>>,
-    slots: Box<[Slot<T>]>,
+    slots: NonNull<[Slot<T>]>,
 }
 
 impl<T> Segment<T> {
@@ -30,9 +34,30 @@ impl<T> Segment<T> {
         bytes / size_of::<T>().max(1)
     }
 
+    /// That of a segment of `len` slots, and where in it they start.
+    fn layout(len: usize) -> (Layout, usize) {
+        Layout::array::<Slot<T>>(len)
+            .and_then(|slots| slots.align_to(if slots.size() < ALIGNED_BYTES { 1 } else { 64 }))
+            .and_then(|slots| Layout::new::<Self>().extend(slots))
+            .expect("a segment is a few megabytes, or one value")
+    }
+
     fn allocate(len: usize) -> NonNull<Self> {
-        let slots = (0..len.max(1)).map(|_| Slot::new(MaybeUninit::uninit())).collect();
-        NonNull::from(Box::leak(Box::new(Self { next: AtomicPtr::new(ptr::null_mut()), slots })))
+        let len = len.max(1);
+        let (layout, offset) = Self::layout(len);
+        // SAFETY: the layout is not empty, and holds a `Self` and then `len` slots at `offset`.
+        unsafe {
+            let block = NonNull::new(alloc::alloc(layout));
+            let block = block.unwrap_or_else(|| alloc::handle_alloc_error(layout));
+            let first = block.add(offset).cast::<Slot<T>>();
+            // Only loom's cells hold anything when they are vacant.
+            if cfg!(tightloop_loom) {
+                (0..len).for_each(|index| first.add(index).write(Slot::new(MaybeUninit::uninit())));
+            }
+            let slots = NonNull::slice_from_raw_parts(first, len);
+            block.cast().write(Self { next: AtomicPtr::new(ptr::null_mut()), slots });
+            block.cast()
+        }
     }
 
     /// # Safety
@@ -40,8 +65,8 @@ impl<T> Segment<T> {
     /// `segment` is null, or came from `allocate` and is not used again.
     unsafe fn free(segment: *mut Self) {
         if !segment.is_null() {
-            // SAFETY: the caller's promise.
-            drop(unsafe { Box::from_raw(segment) });
+            // SAFETY: the caller's promise. Neither the header nor a slot needs dropping.
+            unsafe { alloc::dealloc(segment.cast(), Self::layout((*segment).slots.len()).0) };
         }
     }
 }
@@ -72,6 +97,7 @@ unsafe impl<T: Send> Send for Cursor<T> {}
 
 impl<T> Cursor<T> {
     /// The two cursors of a new queue that never holds more than `capacity`.
+    #[inline]
     pub(super) fn pair(capacity: usize) -> (Self, Self, Spare<T>) {
         let ring = capacity <= Segment::<T>::slots_in(MAX_RING_BYTES);
         let segment = Segment::allocate(match ring {
@@ -87,8 +113,8 @@ impl<T> Cursor<T> {
 
     fn at(segment: NonNull<Segment<T>>, position: usize) -> Self {
         // SAFETY: callers pass a segment that the reader has yet to leave.
-        let slots = &unsafe { segment.as_ref() }.slots;
-        let origin = slots.as_ptr().wrapping_sub(position);
+        let slots = unsafe { segment.as_ref() }.slots;
+        let origin = slots.cast::<Slot<T>>().as_ptr().cast_const().wrapping_sub(position);
         Self { position, origin, end: position.wrapping_add(slots.len()), segment }
     }
 
@@ -103,17 +129,19 @@ impl<T> Cursor<T> {
         self.end.wrapping_sub(self.position)
     }
 
+    /// Returns the new position.
+    ///
     /// # Safety
     ///
     /// [`run`](Self::run) is not 0, and the reader has published that it is done with the slot.
     #[inline(always)]
-    pub(super) unsafe fn write(&mut self, value: T) {
-        // SAFETY: the slot is within the segment, vacant and ours alone.
-        unsafe {
-            (*self.origin.wrapping_add(self.position))
-                .with_mut(|slot| slot.cast::<T>().write(value))
-        };
+    pub(super) unsafe fn write(&mut self, value: T) -> usize {
+        let slot = self.origin.wrapping_add(self.position);
         self.position = self.position.wrapping_add(1);
+        let position = self.position;
+        // SAFETY: the slot is within the segment, vacant and ours alone.
+        unsafe { (*slot).with_mut(|slot| slot.cast::<T>().write(value)) };
+        position
     }
 
     /// # Safety

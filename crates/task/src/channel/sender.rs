@@ -11,7 +11,7 @@ use tightloop_sync::shim::Arc;
 
 use super::error::{Refusal, SendError, SendTimeoutError, TrySendError};
 use super::shared::{Channel, handle};
-use super::wait::{self, Call, Side};
+use super::wait::{self, SendCall, Side};
 
 /// The sending end of a channel. Clone it, or share it by reference.
 pub struct Sender<T> {
@@ -54,7 +54,7 @@ impl<T> Sender<T> {
     /// value, use [`reserve_async`](Self::reserve_async).
     #[inline]
     pub fn send_async(&self, value: T) -> SendFuture<'_, T> {
-        SendFuture { call: Call::new(&self.channel, Side::Send), value: Some(value) }
+        SendFuture { call: SendCall::new(&self.channel), value: Some(value) }
     }
 
     /// Sends `value` without waiting. If the channel is full, its oldest value makes room and is
@@ -100,7 +100,7 @@ impl<T> Sender<T> {
     /// Whatever has not been sent is still in `values`.
     pub async fn send_batch_async(&self, values: &mut VecDeque<T>) -> Result<(), SendError<()>> {
         while !values.is_empty() {
-            let call = Call::new(&*self.channel, Side::Send);
+            let call = SendCall::new(&*self.channel);
             call.retry(|| self.channel.try_send_batch(values)).await.ok_or(SendError(()))?;
         }
         Ok(())
@@ -125,7 +125,7 @@ impl<T> Sender<T> {
     ///
     /// A future that is dropped holds no room, and the caller still has its value.
     pub async fn reserve_async(&self) -> Result<Permit<'_, T>, SendError<()>> {
-        let call = Call::new(&*self.channel, Side::Send);
+        let call = SendCall::new(&*self.channel);
         call.retry(|| self.attempt_reserve()).await.ok_or(SendError(()))
     }
 
@@ -173,7 +173,7 @@ impl<T> fmt::Debug for Permit<'_, T> {
 /// The future of [`Sender::send_async`].
 #[must_use = "nothing is sent until the future is polled"]
 pub struct SendFuture<'a, T> {
-    call: Call<'a, Channel<T>>,
+    call: SendCall<'a, Channel<T>>,
     value: Option<T>,
 }
 
@@ -183,18 +183,18 @@ impl<T> Unpin for SendFuture<'_, T> {}
 impl<T> Future for SendFuture<'_, T> {
     type Output = Result<(), SendError<T>>;
 
-    #[inline]
+    #[inline(always)]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let Self { call, value } = self.get_mut();
         let channel = call.channel;
-        let attempt = || {
-            let next = value.take().expect("a send was polled after it completed");
-            channel.try_send(next, |refusal, back| {
-                *value = Some(back);
-                refusal
-            })
-        };
-        call.poll(cx, attempt).map(|_| value.take().map_or(Ok(()), |back| Err(SendError(back))))
+        call.poll(
+            cx,
+            #[inline(always)]
+            || channel.attempt_send(value),
+        )
+        .map(|sent| {
+            sent.ok_or_else(|| SendError(value.take().expect("a send was polled after it failed")))
+        })
     }
 }
 

@@ -5,29 +5,36 @@ use std::fmt;
 use std::panic::{self, AssertUnwindSafe, RefUnwindSafe, UnwindSafe};
 use std::time::Duration;
 
+use tightloop_sync::shim::Arc;
 use tightloop_sync::shim::atomic::AtomicUsize;
 use tightloop_sync::shim::atomic::Ordering::{AcqRel, Relaxed};
-use tightloop_sync::{CachePadded, Spinner, Wait, deadline_after};
+use tightloop_sync::{Sleeper, Spinner, Wait, deadline_after};
 
 use super::error::Refusal;
 use super::queue::Queue;
 use super::rendezvous::Rendezvous;
-use super::wait::{self, Side, Waitable, Waiter};
+use super::wait::{self, Role, Side, Waitable};
+use crate::machine::Gap;
 use crate::waiters::Ticket;
 
+#[repr(C)]
 pub(crate) struct Channel<T> {
-    flavor: Flavor<T>,
-    sides: [CachePadded<Handles>; 2],
     pub(super) capacity: Option<usize>,
+    flavor: Flavor<T>,
+    sides: [Handles; 2],
 }
 
+/// With a tag of its own, since a niche could be in a cache line that one end keeps writing.
 #[allow(clippy::large_enum_variant, reason = "a box would add a load to every call")]
+#[repr(u8)]
 enum Flavor<T> {
     Queue(Queue<T>),
-    Rendezvous(Rendezvous<T>),
+    Rendezvous(Box<Rendezvous<T>>),
 }
 
+#[repr(C)]
 struct Handles {
+    _gap: Gap<56>,
     count: AtomicUsize,
     spinner: Spinner,
 }
@@ -47,13 +54,14 @@ macro_rules! either {
 }
 
 impl<T> Channel<T> {
-    pub(super) fn new(capacity: Option<usize>, wait: Wait) -> Self {
+    pub(super) fn new(capacity: Option<usize>, wait: Wait) -> Arc<Self> {
+        let handles =
+            || Handles { _gap: Gap::NEW, count: AtomicUsize::new(1), spinner: Spinner::new(wait) };
         let flavor = match capacity {
-            Some(0) => Flavor::Rendezvous(Rendezvous::new()),
+            Some(0) => Flavor::Rendezvous(Box::new(Rendezvous::new())),
             _ => Flavor::Queue(Queue::new(capacity.unwrap_or(usize::MAX))),
         };
-        let handles = || Handles { count: AtomicUsize::new(1), spinner: Spinner::new(wait) }.into();
-        Self { flavor, sides: [handles(), handles()], capacity }
+        Arc::new(Self { flavor, sides: [handles(), handles()], capacity })
     }
 
     /// Sends `value`, or gives it to `refused`.
@@ -77,6 +85,23 @@ impl<T> Channel<T> {
             },
         };
         Err(refused(refusal, value))
+    }
+
+    /// Sends what is in `value`, or leaves it there.
+    #[inline(always)]
+    pub(super) fn attempt_send(&self, value: &mut Option<T>) -> Result<(), Refusal> {
+        let take =
+            |value: &mut Option<T>| value.take().expect("a send was polled after it completed");
+        match &self.flavor {
+            Flavor::Queue(queue) => queue.vacant()?.fill(take(value)),
+            Flavor::Rendezvous(rendezvous) => {
+                if let Err((refusal, back)) = rendezvous.try_send(take(value)) {
+                    *value = Some(back);
+                    return Err(refusal);
+                }
+            }
+        }
+        Ok(())
     }
 
     /// An attempt by a caller that will wait if it fails.
@@ -247,7 +272,7 @@ impl<T> Channel<T> {
     pub(super) fn remove_handle(&self, side: Side) {
         if self.sides[side as usize].count.fetch_sub(1, AcqRel) == 1 {
             self.close();
-            if side == Side::Recv {
+            if side == Side::Recv && self.len() > 0 {
                 self.discard();
             }
         }
@@ -301,9 +326,14 @@ impl<T> Waitable for Channel<T> {
         (&self.sides[side as usize].spinner, self.capacity.unwrap_or(usize::MAX))
     }
 
+    #[inline]
+    fn is_streaming_to(&self, side: Side) -> bool {
+        matches!(&self.flavor, Flavor::Queue(queue) if queue.is_streaming_to(side))
+    }
+
     #[inline(never)]
-    fn enlist(&self, side: Side, waiter: Waiter) -> Option<Ticket> {
-        let ticket = either!(self.enlist(side, waiter)).ok();
+    fn enlist(&self, side: Side, sleeper: Sleeper, role: &Role) -> Option<Ticket> {
+        let ticket = either!(self.enlist(side, sleeper, role));
         // Loom would otherwise let the caller retry for ever on a stale view of the other end.
         #[cfg(tightloop_loom)]
         if ticket.is_none() {
@@ -317,6 +347,13 @@ impl<T> Waitable for Channel<T> {
         match &self.flavor {
             Flavor::Queue(queue) => queue.withdraw(side, ticket).is_none(),
             Flavor::Rendezvous(rendezvous) => rendezvous.withdraw(side, ticket, expected).is_none(),
+        }
+    }
+
+    fn unblock(&self, side: Side, ticket: Ticket) {
+        match &self.flavor {
+            Flavor::Queue(queue) => queue.unblock(side, ticket),
+            Flavor::Rendezvous(rendezvous) => drop(rendezvous.withdraw(side, ticket, true)),
         }
     }
 

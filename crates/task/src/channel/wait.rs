@@ -6,14 +6,21 @@
 use std::task::{Context, Poll};
 use std::time::Instant;
 
-use tightloop_sync::shim::Arc;
 use tightloop_sync::shim::atomic::AtomicUsize;
 use tightloop_sync::shim::atomic::Ordering::{AcqRel, Acquire};
-use tightloop_sync::{Sleeper, Spinner, park_until};
+use tightloop_sync::shim::{Arc, spin_loop};
+use tightloop_sync::{Sleeper, Spinner, Wait, park_until};
 
 use super::error::Refusal;
 use crate::budget;
 use crate::waiters::Ticket;
+
+/// A task lingers for up to about 2 µs in all before it interrupts an end that is busy on another
+/// thread. The interruption alone costs as much, and being woken by that end much more.
+const LINGER_LOOKS: u32 = 4;
+const LINGER_PAUSES: u32 = 32;
+/// A smaller gain from lingering means that the other end is too slow to be worth it.
+const WORTH_LINGERING: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Side {
@@ -26,8 +33,11 @@ pub(crate) struct Waiter {
     pub(crate) role: Role,
 }
 
+#[derive(Clone)]
 pub(crate) enum Role {
-    /// A single call.
+    /// A thread in a single call, which is certain to run once woken.
+    Blocked,
+    /// A task's single call, or an arm of a select without a rendezvous.
     Call,
     /// A stream, which cannot tell when its caller has lost interest.
     Stream,
@@ -35,14 +45,15 @@ pub(crate) enum Role {
     Arm(Claim, usize),
 }
 
-impl Waiter {
+impl Role {
+    #[inline]
     pub(super) fn is_sure_to_act(&self) -> bool {
-        !matches!(self.role, Role::Stream)
+        !matches!(self, Self::Stream)
     }
 
     pub(super) fn claim(&self) -> Option<&Claim> {
-        match &self.role {
-            Role::Arm(claim, _) => Some(claim),
+        match self {
+            Self::Arm(claim, _) => Some(claim),
             _ => None,
         }
     }
@@ -87,12 +98,18 @@ pub(crate) trait Waitable {
     /// The side's spinner, and the capacity, which is 0 for a rendezvous.
     fn pacing(&self, side: Side) -> (&Spinner, usize);
 
+    /// A guess at whether the other side is in full flow on another thread.
+    fn is_streaming_to(&self, side: Side) -> bool;
+
     /// Joins the line, unless it is time for another attempt.
-    fn enlist(&self, side: Side, waiter: Waiter) -> Option<Ticket>;
+    fn enlist(&self, side: Side, sleeper: Sleeper, role: &Role) -> Option<Ticket>;
 
     /// Leaves the line, and returns whether this waiter had been woken. `expected` is false only for
     /// a select's arm that no sender has claimed.
     fn withdraw(&self, side: Side, ticket: Ticket, expected: bool) -> bool;
+
+    /// [`withdraw`](Self::withdraw) for [`Role::Blocked`], which must then make an attempt.
+    fn unblock(&self, side: Side, ticket: Ticket);
 
     /// Hands on a wake-up that will not be used.
     fn pass_on(&self, side: Side);
@@ -118,11 +135,24 @@ pub(crate) fn in_time(deadline: Option<Instant>) -> bool {
 }
 
 pub(super) fn sleep(channel: &impl Waitable, side: Side, deadline: Option<Instant>) {
-    let waiter = Waiter { sleeper: Sleeper::current_thread(), role: Role::Call };
-    if let Some(ticket) = channel.enlist(side, waiter) {
+    if let Some(ticket) = channel.enlist(side, Sleeper::current_thread(), &Role::Blocked) {
         park_until(deadline);
-        channel.withdraw(side, ticket, true);
+        channel.unblock(side, ticket);
     }
+}
+
+/// A task's counterpart of [`block`]: its place in the line, unless an attempt is worth making.
+#[inline(never)]
+fn suspend(channel: &impl Waitable, side: Side, role: &Role, cx: &Context<'_>) -> Option<Ticket> {
+    if channel.is_streaming_to(side) && channel.pacing(side).0.wait() != Wait::Park {
+        for _ in 0..LINGER_LOOKS {
+            (0..LINGER_PAUSES).for_each(|_| spin_loop());
+            if channel.available(side) >= WORTH_LINGERING {
+                return None;
+            }
+        }
+    }
+    channel.enlist(side, Sleeper::Task(cx.waker().clone()), role)
 }
 
 /// After a failed attempt: waits and repeats it, while it says "not now" and there is time.
@@ -142,14 +172,10 @@ pub(super) fn retry<R>(
     }
 }
 
-/// Where an async call stands between polls.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) enum Place {
-    #[default]
-    Fresh,
-    Yielded,
-    Listed(Ticket),
-}
+/// Where an async call stands between polls: not begun, yielded ([`Ticket::NONE`]) or listed. It is
+/// one word, so that futures are passed in registers.
+#[derive(Debug, Default)]
+pub(super) struct Place(Option<Ticket>);
 
 impl Place {
     /// [`retry`] for a task. `None` means closed.
@@ -157,15 +183,15 @@ impl Place {
     pub(super) fn poll<R>(
         &mut self,
         channel: &impl Waitable,
-        (side, role): (Side, impl Fn() -> Role),
+        (side, role): (Side, &Role),
         cx: &Context<'_>,
         mut attempt: impl FnMut() -> Result<R, Refusal>,
     ) -> Poll<Option<R>> {
-        let resumed = !matches!(self, Self::Fresh);
-        if let Self::Listed(ticket) = std::mem::take(self) {
-            channel.withdraw(side, ticket, true);
-        } else if !resumed && !budget::spend(cx.waker()) {
-            *self = Self::Yielded;
+        let resumed = self.0.is_some();
+        if resumed {
+            self.leave(channel, side);
+        } else if !budget::spend(cx.waker()) {
+            self.0 = Some(Ticket::NONE);
             return Poll::Pending;
         }
         loop {
@@ -178,36 +204,52 @@ impl Place {
                     return Poll::Ready(outcome.ok());
                 }
             }
-            let waiter = Waiter { sleeper: Sleeper::Task(cx.waker().clone()), role: role() };
-            if let Some(ticket) = channel.enlist(side, waiter) {
-                *self = Self::Listed(ticket);
+            self.0 = suspend(channel, side, role, cx);
+            if self.0.is_some() {
                 return Poll::Pending;
             }
         }
     }
 
+    /// Returns whether the channel had woken this call.
+    #[inline(always)]
+    fn leave(&mut self, channel: &impl Waitable, side: Side) -> bool {
+        self.0
+            .take()
+            .is_some_and(|ticket| ticket != Ticket::NONE && channel.withdraw(side, ticket, true))
+    }
+
     /// Gives up the wait.
-    #[inline]
+    #[inline(always)]
     pub(super) fn cancel(&mut self, channel: &impl Waitable, side: Side) {
-        if let Self::Listed(ticket) = std::mem::take(self)
-            && channel.withdraw(side, ticket, true)
-        {
+        if self.0.is_some() {
+            self.abandon(channel, side);
+        }
+    }
+
+    #[cold]
+    fn abandon(&mut self, channel: &impl Waitable, side: Side) {
+        if self.leave(channel, side) {
             channel.pass_on(side);
         }
     }
 }
 
 /// A [`Place`] that is given up when dropped.
-pub(super) struct Call<'a, C: Waitable> {
+pub(super) struct Call<'a, C: Waitable, const SENDS: bool> {
     pub(super) channel: &'a C,
-    side: Side,
     place: Place,
 }
 
-impl<'a, C: Waitable> Call<'a, C> {
+pub(super) type SendCall<'a, C> = Call<'a, C, true>;
+pub(super) type RecvCall<'a, C> = Call<'a, C, false>;
+
+impl<'a, C: Waitable, const SENDS: bool> Call<'a, C, SENDS> {
+    const SIDE: Side = if SENDS { Side::Send } else { Side::Recv };
+
     #[inline]
-    pub(super) fn new(channel: &'a C, side: Side) -> Self {
-        Self { channel, side, place: Place::Fresh }
+    pub(super) fn new(channel: &'a C) -> Self {
+        Self { channel, place: Place::default() }
     }
 
     #[inline(always)]
@@ -216,7 +258,7 @@ impl<'a, C: Waitable> Call<'a, C> {
         cx: &Context<'_>,
         attempt: impl FnMut() -> Result<R, Refusal>,
     ) -> Poll<Option<R>> {
-        self.place.poll(self.channel, (self.side, || Role::Call), cx, attempt)
+        self.place.poll(self.channel, (Self::SIDE, &Role::Call), cx, attempt)
     }
 
     pub(super) async fn retry<R>(
@@ -227,9 +269,9 @@ impl<'a, C: Waitable> Call<'a, C> {
     }
 }
 
-impl<C: Waitable> Drop for Call<'_, C> {
-    #[inline]
+impl<C: Waitable, const SENDS: bool> Drop for Call<'_, C, SENDS> {
+    #[inline(always)]
     fn drop(&mut self) {
-        self.place.cancel(self.channel, self.side);
+        self.place.cancel(self.channel, Self::SIDE);
     }
 }

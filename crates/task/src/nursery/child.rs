@@ -135,6 +135,28 @@ impl Child {
         unsafe { &*self.scope_ptr() }
     }
 
+    /// The child that `waker` wakes, if that is in the same nursery.
+    #[inline]
+    pub(super) fn sibling_behind(self, waker: &Waker) -> Option<Self> {
+        let child = std::ptr::eq(waker.vtable(), &WAKER).then(|| child_at(waker.data()))?;
+        (child.scope_ptr() == self.scope_ptr()).then_some(child)
+    }
+
+    /// # Safety
+    ///
+    /// The child's record counts the waker, or it is never dropped.
+    #[inline]
+    pub(super) unsafe fn waker(self) -> Waker {
+        // SAFETY: the caller's promise.
+        unsafe { Waker::new(self.0.as_ptr().cast(), &WAKER) }
+    }
+
+    /// Equal for children made from one type of future, though not always.
+    #[inline]
+    pub(super) fn kind(self) -> usize {
+        std::ptr::from_ref(self.header().kind).addr()
+    }
+
     #[inline]
     pub(super) fn record(self) -> *mut Record {
         self.header().record.get()
@@ -212,7 +234,7 @@ unsafe fn run<F: Future<Output = Result<T, E>>, T, E>(child: Child, order: Order
             Order::DropFuture => None,
             Order::Poll | Order::PollDetached => {
                 // SAFETY: it borrows the schedule's count, and so is never dropped.
-                let waker = ManuallyDrop::new(unsafe { Waker::from_raw(raw_waker(child)) });
+                let waker = ManuallyDrop::new(unsafe { child.waker() });
                 // SAFETY: the order says that there is a future, and it is dropped in place.
                 let future = unsafe { Pin::new_unchecked(&mut *future) };
                 match scope.catch(|| future.poll(&mut Context::from_waker(&waker))) {
@@ -251,20 +273,18 @@ unsafe fn take_value<F, T>(child: Child, into: *mut ()) {
     unsafe { child.with_stage::<F, T, _>(|stage| into.cast::<T>().write(stage.cast::<T>().read())) }
 }
 
-fn raw_waker(child: Child) -> RawWaker {
-    fn child_at(data: *const ()) -> Child {
-        Child(NonNull::new(data.cast_mut().cast()).expect("wakers point at children"))
-    }
-
-    static TABLE: RawWakerVTable = RawWakerVTable::new(
-        |data| {
-            let child = child_at(data);
-            child.scope().schedule.with(|schedule| schedule.retain(child));
-            raw_waker(child)
-        },
-        |data| Scope::wake(child_at(data), true),
-        |data| Scope::wake(child_at(data), false),
-        |data| Scope::release(child_at(data), |_| ()),
-    );
-    RawWaker::new(child.0.as_ptr().cast(), &TABLE)
+#[inline]
+fn child_at(data: *const ()) -> Child {
+    Child(NonNull::new(data.cast_mut().cast()).expect("wakers point at children"))
 }
+
+static WAKER: RawWakerVTable = RawWakerVTable::new(
+    |data| {
+        let child = child_at(data);
+        child.scope().schedule.with(|schedule| schedule.retain(child));
+        RawWaker::new(data, &WAKER)
+    },
+    |data| Scope::wake(child_at(data), true),
+    |data| Scope::wake(child_at(data), false),
+    |data| Scope::release(child_at(data), |_| ()),
+);

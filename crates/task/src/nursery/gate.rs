@@ -7,16 +7,19 @@
 //! keep it for ever.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
 use tightloop_sync::Spinner;
 
 use super::child::{Child, Order, Outcome};
-use super::pace::{Pace, Verdict};
+use super::pace::{Pace, Timesheet, Verdict};
 use super::pool::{self, Urgency};
 use super::schedule::Schedule;
 use super::scope::{Cause, Scope};
+use crate::machine::cores;
 
 /// How long helpers first get to leave. Loom has no clock, so there they all are stragglers.
 const FIRST_GRACE: Duration = Duration::from_micros(if cfg!(tightloop_loom) { 0 } else { 50 });
@@ -27,10 +30,12 @@ pub(super) struct Gate {
     open: bool,
     /// The polling thread is held up, so a child that wakes needs a helper.
     held_up: bool,
+    /// A helper has left during this poll because the children are too quick to share.
+    overstaffed: bool,
+    /// Counts the children that the polling thread has readied while it seemed held up, and wraps.
+    signs_of_life: u8,
     /// The last poll was on a thread where tokio may have held wake-ups back.
     may_have_deferred: bool,
-    /// Counts the children that runners have taken, and wraps.
-    taken: u32,
     /// Counts the times that the gate has opened again for stragglers, and wraps.
     round: u32,
     helpers: u32,
@@ -39,6 +44,32 @@ pub(super) struct Gate {
     /// Helpers on their way.
     invited: u32,
     parent: Option<Waker>,
+}
+
+/// Shows the monitor that a nursery is moving. It is written under the lock and read without, which
+/// would depose the lock's owner. It wraps.
+#[derive(Default)]
+pub(super) struct Progress(AtomicU32);
+
+impl Progress {
+    /// A child that spawns this many between two inspections is doing nothing else. A helper would
+    /// only contend with it for the lock.
+    const STEP: u32 = 2048;
+
+    #[inline]
+    pub(super) fn count_spawn(&self) {
+        self.add(1);
+    }
+
+    #[inline]
+    fn add(&self, amount: u32) {
+        self.0.store(self.0.load(Relaxed).wrapping_add(amount), Relaxed);
+    }
+
+    fn has_stalled_since(&self, before: &mut Option<u32>) -> bool {
+        let now = self.0.load(Relaxed);
+        before.replace(now).is_some_and(|before| now.wrapping_sub(before) < Self::STEP)
+    }
 }
 
 /// Who has to be told that a child is ready.
@@ -54,20 +85,39 @@ impl Gate {
         self.held_up || self.parent.is_some()
     }
 
-    pub(super) fn call(&mut self) -> Call {
+    /// Brings a helper that last saw `round` up to date. Returns whether it was a straggler.
+    fn catch_up(&mut self, round: &mut u32) -> bool {
+        let straggled = std::mem::replace(round, self.round) != self.round;
+        if straggled {
+            self.stragglers -= 1;
+            // The last one shuts the gate, before anybody starts another slow poll.
+            self.open &= self.stragglers > 0;
+        }
+        straggled
+    }
+
+    /// Whether a helper may take another child. One that is `wasted` stays only if nobody else can.
+    fn keeps_helper(&mut self, wasted: bool) -> bool {
+        if wasted && !self.held_up {
+            self.overstaffed = true;
+            return false;
+        }
+        self.open
+    }
+
+    /// `by_poller` says that the caller is a child on the polling thread. If that readies very many,
+    /// it is spawning rather than computing.
+    pub(super) fn call(&mut self, by_poller: bool) -> Call {
+        if by_poller && self.held_up {
+            self.signs_of_life = self.signs_of_life.wrapping_add(1);
+            self.held_up = self.signs_of_life != 0;
+        }
         match self.parent.take() {
             Some(waker) => Call::Parent(waker),
             None if self.held_up => Call::Helper,
             None => Call::Nobody,
         }
     }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Runner {
-    Poller,
-    /// With the round that it last saw.
-    Helper(u32),
 }
 
 /// Why a runner stopped.
@@ -105,14 +155,14 @@ impl Scope {
                 schedule.wake_parked_by_poller();
             }
             schedule.forget_poller();
-            schedule.gate.open = true;
+            (schedule.gate.open, schedule.gate.overstaffed) = (true, false);
             schedule.gate.parent.take()
         });
         let (no_unwinding, watch) = (NoUnwinding, pool::watch(self));
         let (mut pace, mut waker) = (Pace::new(), stale);
         let (done, stop) = loop {
             // SAFETY: this is the nursery's poll.
-            let stop = unsafe { self.run(Runner::Poller, Some(&mut pace)) };
+            let stop = unsafe { self.run(Some(&mut pace)) };
             if self.shut() {
                 break (true, stop);
             }
@@ -155,60 +205,54 @@ impl Scope {
     pub(super) unsafe fn end(self: &Arc<Self>) {
         self.catch(|| self.cancel_while_polled(Cause::End));
         // SAFETY: what the children borrow is still alive.
-        unsafe { self.run(Runner::Poller, None) };
+        unsafe { self.run(None) };
         let parent = self.schedule.with(|schedule| schedule.gate.parent.take());
         self.release_share();
         drop(parent);
     }
 
-    /// Runs ready children. Without a pace it goes on until there are none.
+    /// Runs ready children on the polling thread. Without a pace it goes on until there are none.
     ///
     /// # Safety
     ///
-    /// The caller is the nursery's future, or a helper that has entered and not left.
-    unsafe fn run(self: &Arc<Self>, mut runner: Runner, mut pace: Option<&mut Pace>) -> Stop {
-        let mut last: Option<(Child, Outcome)> = None;
-        let mut spent = false;
-        loop {
-            let (mut joiner, mut moved, mut ready) = (None, false, 0);
-            let next = self.schedule.with(|schedule| {
-                if let Some((child, left)) = last.take() {
-                    joiner = schedule.settle(child, left, runner == Runner::Poller);
-                }
-                if joiner.is_some() || (spent && runner == Runner::Poller) {
-                    return None;
-                }
-                let next = match &mut runner {
-                    Runner::Poller => schedule.next(),
-                    Runner::Helper(round) => next_for_helper(schedule, round, spent, &mut moved),
-                };
-                schedule.gate.taken = schedule.gate.taken.wrapping_add(1);
-                ready = schedule.ready();
-                next
-            });
-            if moved {
-                self.helpers_moved.notify_all();
+    /// The caller is the nursery's future.
+    unsafe fn run(self: &Arc<Self>, mut pace: Option<&mut Pace>) -> Stop {
+        let (mut last, mut spent, mut ready) = (None, false, 0);
+        while let Some((child, order)) = self.exchange(last, true, |schedule| {
+            let next = if spent { None } else { schedule.next() };
+            ready = schedule.ready();
+            next
+        }) {
+            match pace.as_deref_mut().map(|pace| pace.count(child.kind(), ready)) {
+                None | Some(Verdict::GoOn) => {}
+                Some(Verdict::Share(helpers)) => self.invite(helpers, Urgency::Speed),
+                Some(Verdict::Yield) => spent = true,
             }
-            if let Some(joiner) = joiner {
-                self.catch(|| joiner.wake());
-                continue;
-            }
-            let Some((child, order)) = next else {
-                return if spent { Stop::Spent } else { Stop::Idle };
-            };
             // SAFETY: the schedule gave us the order, and the caller is within the gate.
             let left = unsafe { child.run(order) };
             last = Some((child, left));
-            let Some(pace) = pace.as_deref_mut() else { continue };
-            spent = left == Outcome::Future && !tokio::task::coop::has_budget_remaining();
-            if runner == Runner::Poller {
-                match pace.count(ready) {
-                    Verdict::GoOn => {}
-                    Verdict::Share(helpers) => self.invite(helpers, Urgency::Speed),
-                    Verdict::Yield => spent = true,
-                }
-            }
+            spent |= pace.is_some() && is_out_of_budget(left);
         }
+        if spent { Stop::Spent } else { Stop::Idle }
+    }
+
+    /// Settles the child that a runner ran last, and then lets it `choose` the next.
+    #[inline(always)]
+    fn exchange(
+        &self,
+        last: Option<(Child, Outcome)>,
+        by_poller: bool,
+        choose: impl FnOnce(&mut Schedule) -> Option<(Child, Order)>,
+    ) -> Option<(Child, Order)> {
+        let mut schedule = self.schedule.lock();
+        if let Some(joiner) = last.and_then(|(child, left)| schedule.settle(child, left, by_poller))
+        {
+            drop(schedule);
+            self.catch(|| joiner.wake());
+            schedule = self.schedule.lock();
+        }
+        self.progress.add(Progress::STEP);
+        choose(&mut schedule)
     }
 
     /// Shuts the gate and waits until no helper is inside. Returns whether every child has ended.
@@ -253,6 +297,13 @@ impl Scope {
     /// A pool thread's visit: it runs children for as long as the gate is open and some are ready.
     pub(super) fn help(self: &Arc<Self>) {
         self.schedule.with(|schedule| schedule.gate.invited -= 1);
+        // Cloning or dropping a task-local can panic, and does so outside the gate.
+        if self.catch(|| self.locals.within(&mut || self.visit_in_runtime())).is_none() {
+            self.find_runner();
+        }
+    }
+
+    fn visit_in_runtime(self: &Arc<Self>) {
         match &self.runtime {
             // Each poll gets a fresh budget from tokio, so that a busy socket does not keep a child
             // from ever being suspended.
@@ -272,25 +323,43 @@ impl Scope {
             gate.helpers += u32::from(gate.open);
             gate.open.then_some(gate.round)
         });
-        let Some(round) = entered else { return Stop::Idle };
-        let no_unwinding = NoUnwinding;
-        // SAFETY: we have entered, and `run` returns only once we have left.
-        let stop = unsafe { self.run(Runner::Helper(round), Some(&mut Pace::new())) };
+        let Some(mut round) = entered else { return Stop::Idle };
+        let (no_unwinding, mut timesheet) = (NoUnwinding, Timesheet::new(Instant::now()));
+        let (mut last, mut spent, mut wasted) = (None, false, false);
+        loop {
+            let mut caught_up = false;
+            let next = self.exchange(last, false, |schedule| {
+                caught_up = schedule.gate.catch_up(&mut round);
+                let stays = schedule.gate.keeps_helper(wasted) && !spent;
+                let next = if stays { schedule.next() } else { None };
+                schedule.gate.helpers -= u32::from(next.is_none());
+                next
+            });
+            if caught_up || next.is_none() {
+                self.helpers_moved.notify_all();
+            }
+            let Some((child, order)) = next else { break };
+            let start = Instant::now();
+            // SAFETY: the schedule gave us the order, and we have entered and not left.
+            let left = unsafe { child.run(order) };
+            last = Some((child, left));
+            wasted = timesheet.shows_waste(start, Instant::now());
+            spent = is_out_of_budget(left);
+        }
         std::mem::forget(no_unwinding);
-        stop
+        if spent { Stop::Spent } else { Stop::Idle }
     }
 
     /// The monitor's look at a nursery that is being polled. Returns whether no child has been taken
     /// since the last, in which case the runners are held up.
-    pub(super) fn inspect(self: &Arc<Self>, taken_before: &mut Option<u32>) -> bool {
-        let held_up = self.schedule.with(|schedule| {
-            let gate = &mut schedule.gate;
-            let held_up = taken_before.replace(gate.taken) == Some(gate.taken) && gate.open;
-            if held_up && !std::mem::replace(&mut gate.held_up, true) {
-                schedule.wake_parked_by_poller();
-            }
-            held_up
-        });
+    pub(super) fn inspect(self: &Arc<Self>, progress: &mut Option<u32>) -> bool {
+        let held_up = self.progress.has_stalled_since(progress)
+            && self.schedule.with(|schedule| {
+                if schedule.gate.open && !std::mem::replace(&mut schedule.gate.held_up, true) {
+                    schedule.wake_parked_by_poller();
+                }
+                schedule.gate.open
+            });
         if held_up {
             self.relieve();
         }
@@ -300,7 +369,7 @@ impl Scope {
     /// Finds helpers for the ready children of a nursery whose runners are held up.
     pub(super) fn relieve(self: &Arc<Self>) {
         let workers = self.runtime.as_ref().map_or(0, |runtime| runtime.metrics().num_workers());
-        let width = workers.max(pool::cores());
+        let width = workers.max(cores());
         self.invite(width, Urgency::HeldUp { width });
     }
 
@@ -311,7 +380,8 @@ impl Scope {
             && self.schedule.with(|schedule| {
                 let (ready, gate) = (schedule.ready(), &mut schedule.gate);
                 let (inside, invited) = (gate.helpers as usize, gate.invited as usize);
-                let invites = gate.open && inside + invited < wanted && invited < ready;
+                let welcome = !gate.overstaffed || matches!(urgency, Urgency::HeldUp { .. });
+                let invites = gate.open && welcome && inside + invited < wanted && invited < ready;
                 gate.invited += u32::from(invites);
                 invites
             })
@@ -323,27 +393,10 @@ impl Scope {
     }
 }
 
-/// The next child for a helper, which otherwise leaves. Sets `moved` if the polling thread may care.
+/// Whether a child that is `left` so may have been suspended by tokio, as the next one then would be.
 #[inline]
-fn next_for_helper(
-    schedule: &mut Schedule,
-    round: &mut u32,
-    spent: bool,
-    moved: &mut bool,
-) -> Option<(Child, Order)> {
-    let gate = &mut schedule.gate;
-    if std::mem::replace(round, gate.round) != gate.round {
-        gate.stragglers -= 1;
-        // The last one shuts the gate, before anybody starts another slow poll.
-        gate.open &= gate.stragglers > 0;
-        *moved = true;
-    }
-    let next = if gate.open && !spent { schedule.next() } else { None };
-    if next.is_none() {
-        schedule.gate.helpers -= 1;
-        *moved = true;
-    }
-    next
+fn is_out_of_budget(left: Outcome) -> bool {
+    left == Outcome::Future && !tokio::task::coop::has_budget_remaining()
 }
 
 #[cfg(all(test, tightloop_loom))]

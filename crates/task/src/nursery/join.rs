@@ -3,7 +3,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 
 use super::child::Child;
 use super::error::Cancelled;
@@ -41,9 +41,7 @@ impl<T> JoinHandle<T> {
 
     /// Whether the child has ended, with a value or without.
     pub fn is_finished(&self) -> bool {
-        self.child.is_none_or(|child| {
-            child.scope().schedule.with(|schedule| schedule.record(child).has_ended())
-        })
+        self.child.is_none_or(has_ended)
     }
 
     /// Lets go of the child, and takes its value if it has ended with one.
@@ -67,18 +65,8 @@ impl<T> Future for JoinHandle<T> {
 
     #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        if let Some(child) = self.child.filter(|_| !self.is_finished()) {
-            let mut waker = Some(cx.waker().clone());
-            let waiting = child.scope().schedule.with(|schedule| {
-                let record = schedule.record(child);
-                if !record.has_ended() {
-                    std::mem::swap(&mut record.joiner, &mut waker);
-                }
-                !record.has_ended()
-            });
-            if waiting {
-                return Poll::Pending;
-            }
+        if self.child.is_some_and(|child| wake_at_end(child, cx.waker())) {
+            return Poll::Pending;
         }
         match self.detach() {
             Some(value) => Poll::Ready(Ok(value)),
@@ -87,6 +75,35 @@ impl<T> Future for JoinHandle<T> {
             None => Poll::Ready(Err(Cancelled)),
         }
     }
+}
+
+#[inline]
+fn has_ended(child: Child) -> bool {
+    child.scope().schedule.with(|schedule| schedule.record(child).has_ended())
+}
+
+/// Has `waker` woken when `child` ends. Returns `false` if it has ended already.
+#[inline]
+fn wake_at_end(child: Child, waker: &Waker) -> bool {
+    // Any other waker is foreign code, to be cloned and dropped outside the lock.
+    let sibling = child.sibling_behind(waker);
+    let mut joiner = match sibling {
+        Some(_) => None,
+        None if has_ended(child) => return false,
+        None => Some(waker.clone()),
+    };
+    child.scope().schedule.with(|schedule| {
+        if schedule.record(child).has_ended() {
+            return false;
+        }
+        if let Some(sibling) = sibling {
+            schedule.retain(sibling);
+            // SAFETY: it has just been counted.
+            joiner = Some(unsafe { sibling.waker() });
+        }
+        std::mem::swap(&mut schedule.record(child).joiner, &mut joiner);
+        true
+    })
 }
 
 /// Whether `child`, which is running, will be dropped as soon as it waits.

@@ -19,7 +19,8 @@
 //!
 //! Children run only while the nursery's future is being polled, which is why they may borrow. The
 //! polling thread runs them. When they are slow enough to gain from it, or one holds that thread up,
-//! threads from a shared pool join in, with the caller's tokio runtime entered.
+//! threads from a shared pool join in, with the caller's tokio runtime entered. The caller's
+//! task-locals follow them there if they have been named to [`inherit`].
 //!
 //! # Cancellation
 //!
@@ -38,6 +39,7 @@ mod error;
 mod gate;
 mod handle;
 mod join;
+mod locals;
 mod ordered;
 mod pace;
 mod pool;
@@ -50,6 +52,7 @@ pub use combine::{first_ok, join_all, race};
 pub use error::{Cancelled, Error};
 pub use handle::Nursery;
 pub use join::JoinHandle;
+pub use locals::inherit;
 pub use ordered::Ordered;
 pub use shield::shield;
 

@@ -1,5 +1,6 @@
-//! Times the polling thread's work, to tell when helpers would pay and when to give the thread back.
+//! Times the runners' work, to tell when helpers pay and when to give the polling thread back.
 
+use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 /// How long one poll of the nursery keeps its thread from tokio.
@@ -16,6 +17,12 @@ const TELLING: Duration = Duration::from_micros(4);
 const STRIDE: Duration = Duration::from_micros(10);
 const MAX_STRIDE: u32 = 256;
 
+thread_local! {
+    /// The kind of child that this thread last found worth sharing, and how long each took. It lets
+    /// the next nursery of a few such children call for help before it has timed one.
+    static SLOW: Cell<Option<(usize, Duration)>> = const { Cell::new(None) };
+}
+
 pub(super) enum Verdict {
     GoOn,
     /// There is work for this many helpers.
@@ -28,6 +35,8 @@ pub(super) struct Pace {
     stride: u32,
     /// The first and the last look.
     looks: Option<(Instant, Instant)>,
+    /// That of the child that began at the last look.
+    kind: usize,
     slice: Duration,
 }
 
@@ -35,18 +44,18 @@ impl Pace {
     #[inline]
     pub(super) fn new() -> Self {
         // The usual poll runs one child, and never reads the clock.
-        Self { until_look: 2, stride: 1, looks: None, slice: SLICE }
+        Self { until_look: 2, stride: 1, looks: None, kind: 0, slice: SLICE }
     }
 
-    /// Counts a child's poll, at whose start `ready` others were.
+    /// Counts a child of this `kind` that is about to be polled, while `ready` others wait.
     #[inline]
-    pub(super) fn count(&mut self, ready: usize) -> Verdict {
+    pub(super) fn count(&mut self, kind: usize, ready: usize) -> Verdict {
         self.until_look -= 1;
-        if self.until_look > 0 { Verdict::GoOn } else { self.look(Instant::now(), ready) }
+        if self.until_look > 0 { Verdict::GoOn } else { self.look(Instant::now(), kind, ready) }
     }
 
     #[inline(never)]
-    fn look(&mut self, now: Instant, ready: usize) -> Verdict {
+    fn look(&mut self, now: Instant, kind: usize, ready: usize) -> Verdict {
         let (first, last) = self.looks.unwrap_or((now, now));
         let (elapsed, is_first) = (now - last, self.looks.replace((first, now)).is_none());
         let each = elapsed / self.stride;
@@ -58,12 +67,20 @@ impl Pace {
         if cfg!(tightloop_loom) {
             return Verdict::GoOn;
         }
-        let helpers = match elapsed >= TELLING && each >= WORTH_SHARING {
-            true => (each.as_nanos() * ready as u128 / WORTH_A_HELPER.as_nanos()) as usize,
-            false => 0,
+        let timed = std::mem::replace(&mut self.kind, kind);
+        let slow = if is_first {
+            SLOW.get().filter(|slow| slow.0 == kind)
+        } else {
+            let slow = (elapsed >= TELLING && each >= WORTH_SHARING).then_some((timed, each));
+            SLOW.set(slow);
+            slow
         };
-        if helpers > 0 {
-            self.slice = (16 * each).clamp(SHARED_SLICE.0, SHARED_SLICE.1);
+        let mut helpers = 0;
+        if let Some((_, each)) = slow {
+            helpers = (each.as_nanos() * ready as u128 / WORTH_A_HELPER.as_nanos()) as usize;
+            if helpers > 0 {
+                self.slice = (16 * each).clamp(SHARED_SLICE.0, SHARED_SLICE.1);
+            }
         }
         match helpers {
             _ if now - first >= self.slice => Verdict::Yield,
@@ -73,16 +90,43 @@ impl Pace {
     }
 }
 
+/// A helper's account of its time.
+pub(super) struct Timesheet {
+    since: Instant,
+    in_children: Duration,
+    polls: u32,
+}
+
+impl Timesheet {
+    const POLLS: u32 = 32;
+
+    pub(super) fn new(since: Instant) -> Self {
+        Self { since, in_children: Duration::ZERO, polls: 0 }
+    }
+
+    /// Counts a child's poll. Returns whether it ends a series in which getting children took longer
+    /// than running them. The other runners then lose as much to the helper as it gains.
+    pub(super) fn shows_waste(&mut self, start: Instant, end: Instant) -> bool {
+        self.in_children += end - start;
+        self.polls += 1;
+        if self.polls < Self::POLLS {
+            return false;
+        }
+        let series = std::mem::replace(self, Self::new(end));
+        2 * series.in_children < end - series.since
+    }
+}
+
 #[cfg(all(test, not(tightloop_loom)))]
 mod tests {
     use super::*;
 
     /// The polls until the first `Share`, if any, and the time until `Yield`.
-    fn simulate(each: Duration, ready: usize) -> (Option<u32>, Duration) {
+    fn simulate(kind: usize, each: Duration, ready: usize) -> (Option<u32>, Duration) {
         let (mut pace, start, mut polls, mut shared) = (Pace::new(), Instant::now(), 0, None);
         loop {
             polls += pace.until_look;
-            match pace.look(start + each * polls, ready) {
+            match pace.look(start + each * polls, kind, ready) {
                 Verdict::GoOn => {}
                 Verdict::Share(_) => shared = shared.or(Some(polls)),
                 Verdict::Yield => return (shared, each * polls),
@@ -93,9 +137,25 @@ mod tests {
     #[test]
     fn only_enough_slow_children_are_shared_and_every_run_ends() {
         let (nanos, micros) = (Duration::from_nanos, Duration::from_micros);
-        assert!(matches!(simulate(nanos(20), 1 << 20), (None, time) if time < micros(520)));
-        assert!(matches!(simulate(micros(2), 3), (None, time) if time < micros(520)));
-        assert!(matches!(simulate(micros(2), 1000), (Some(..10), time) if time < micros(2100)));
-        assert!(matches!(simulate(micros(9000), 1), (Some(3), time) if time < micros(80_000)));
+        assert!(matches!(simulate(1, nanos(20), 1 << 20), (None, time) if time < micros(520)));
+        assert!(matches!(simulate(2, micros(2), 3), (None, time) if time < micros(520)));
+        assert!(matches!(simulate(3, micros(2), 1000), (Some(..10), time) if time < micros(2100)));
+        assert!(matches!(simulate(4, micros(9000), 1), (Some(3), time) if time < micros(80_000)));
+    }
+
+    #[test]
+    fn a_helper_is_wasted_on_children_that_are_quicker_than_fetching_them() {
+        let wasted = |running: u64| {
+            let start = Instant::now();
+            let (mut sheet, at) = (Timesheet::new(start), |t| start + Duration::from_nanos(t));
+            (1..=100).any(|poll| sheet.shows_waste(at(1000 * poll - running), at(1000 * poll)))
+        };
+        assert_eq!([400, 600].map(wasted), [true, false]);
+    }
+
+    #[test]
+    fn a_kind_that_was_slow_is_shared_at_once_until_it_is_quick() {
+        let shared_at = |nanos| simulate(1, Duration::from_nanos(nanos), 5).0;
+        assert_eq!([90_000, 90_000, 20, 20].map(shared_at), [Some(3), Some(2), Some(2), None]);
     }
 }

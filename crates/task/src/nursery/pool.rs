@@ -12,6 +12,7 @@ use tightloop_sync::CachePadded;
 
 use super::scope::Scope;
 use crate::channel::{self, Receiver, Sender};
+use crate::machine::cores;
 
 /// An idle helper ends after this long.
 const KEEP_ALIVE: Duration = Duration::from_secs(10);
@@ -30,12 +31,6 @@ thread_local! {
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-pub(super) fn cores() -> usize {
-    static CORES: LazyLock<usize> =
-        LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
-    *CORES
 }
 
 pub(super) fn is_helper() -> bool {
@@ -109,7 +104,7 @@ struct Board {
 struct Post {
     scope: Arc<Scope>,
     /// What [`Scope::inspect`] saw last.
-    taken: Option<u32>,
+    progress: Option<u32>,
     nudged: bool,
 }
 
@@ -130,7 +125,7 @@ pub(super) fn watch(scope: &Arc<Scope>) -> Option<Watch<'_>> {
     }
     let board = &POSTED[BOARD.with(|board| *board)];
     let mut posted = lock(board);
-    posted.posts.push(Post { scope: scope.clone(), taken: None, nudged: false });
+    posted.posts.push(Post { scope: scope.clone(), progress: None, nudged: false });
     posted.touched = true;
     drop(posted);
     // The monitor looks at the boards after it sets this, so their locks order the two.
@@ -183,7 +178,7 @@ fn inspect_all() -> bool {
         let mut board = lock(board);
         active |= std::mem::take(&mut board.touched) || !board.posts.is_empty();
         for post in &mut board.posts {
-            if post.scope.inspect(&mut post.taken)
+            if post.scope.inspect(&mut post.progress)
                 && !std::mem::replace(&mut post.nudged, true)
                 && let Some(runtime) = &post.scope.runtime
             {

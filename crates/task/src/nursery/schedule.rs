@@ -212,7 +212,7 @@ impl Schedule {
         Some((child, order))
     }
 
-    /// Records what running `child` left, and returns its joiner if it has ended.
+    /// Records what running `child` left, and returns a joiner that is to be woken.
     #[inline]
     pub(super) fn settle(&mut self, child: Child, left: Outcome, by_poller: bool) -> Option<Waker> {
         let record = self.record(child);
@@ -245,7 +245,13 @@ impl Schedule {
     fn end(&mut self, child: Child) -> Option<Waker> {
         let record = self.record(child);
         record.state = State::Ended;
-        let (role, joiner) = (record.role, record.joiner.take());
+        let (role, mut joiner) = (record.role, record.joiner.take());
+        if let Some(sibling) = joiner.as_ref().and_then(|waker| child.sibling_behind(waker)) {
+            // What its waker would do, without taking the lock again.
+            std::mem::forget(joiner.take());
+            self.wake(sibling);
+            self.release(sibling);
+        }
         self.release(child);
         self.live -= 1;
         match role {

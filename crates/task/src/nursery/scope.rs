@@ -14,8 +14,10 @@ use tokio::runtime::Handle;
 use tokio::time::Instant;
 
 use super::child::Child;
-use super::gate::Call;
+use super::gate::{Call, Progress};
 use super::join::JoinHandle;
+use super::locals::Locals;
+use super::pool;
 use super::schedule::{Reach, Record, Role, Schedule};
 use crate::lock::Lock;
 use crate::waiters::Ticket;
@@ -24,12 +26,14 @@ pub(super) type Panic = Box<dyn Any + Send>;
 
 #[repr(C)]
 pub(super) struct Scope {
+    pub(super) progress: Progress,
     pub(super) schedule: Lock<Schedule>,
     /// Tells the polling thread that helpers have left or caught up.
     pub(super) helpers_moved: Signal,
     /// The schedule's [`Reach`] as of the last cancellation, to be read without the lock.
     reach: AtomicU8,
     pub(super) runtime: Option<Handle>,
+    pub(super) locals: Locals,
     /// The scope and role of the child that this nursery is nested in.
     parent: Option<(Arc<Scope>, Role)>,
     deadline: Option<Instant>,
@@ -65,10 +69,12 @@ impl Scope {
         parent: Option<(Arc<Self>, Role)>,
     ) -> Arc<Self> {
         let scope = Arc::new(Self {
+            progress: Progress::default(),
             schedule: Lock::new(Schedule::new(limit)),
             helpers_moved: Signal::new(),
             reach: AtomicU8::new(Reach::Nobody as u8),
             runtime: Handle::try_current().ok(),
+            locals: Locals::capture(),
             parent,
             deadline,
             errors: ptr::from_ref(errors).cast(),
@@ -122,6 +128,7 @@ impl Scope {
         let needs_runner = self.schedule.with(|schedule| {
             (!schedule.finished).then(|| {
                 schedule.admit(child, role);
+                self.progress.count_spawn();
                 schedule.gate.needs_runner()
             })
         });
@@ -167,9 +174,9 @@ impl Scope {
 
     /// Sees to it that somebody will run the ready children.
     #[inline(never)]
-    fn find_runner(self: &Arc<Self>) {
+    pub(super) fn find_runner(self: &Arc<Self>) {
         let inside = Child::current().is_some_and(|child| child.scope_ptr() == Arc::as_ptr(self));
-        match self.schedule.with(|schedule| schedule.gate.call()) {
+        match self.schedule.with(|schedule| schedule.gate.call(inside && !pool::is_helper())) {
             Call::Parent(waker) => waker.wake(),
             // A child that wakes a sibling is usually about to make way for it.
             Call::Helper if !inside => self.relieve(),

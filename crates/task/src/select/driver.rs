@@ -13,7 +13,7 @@ use tightloop_sync::{Backoff, Sleeper, deadline_after, park_until};
 use super::arms::Arms;
 use super::turn::Rotation;
 use crate::budget;
-use crate::channel::wait::{Claim, Role, Side, Waiter, in_time};
+use crate::channel::wait::{Claim, Role, Side, in_time};
 
 /// The number and output of the arm that committed.
 type Chosen<A> = (usize, <A as Arms>::Output);
@@ -198,7 +198,7 @@ impl<A: Arms, R: Rotation> Driver<A, R> {
                     continue;
                 };
                 let role = self.claim.clone().map_or(Role::Call, |claim| Role::Arm(claim, arm));
-                *seat.ticket = seat.channel.enlist(side, Waiter { sleeper: sleeper(), role });
+                *seat.ticket = seat.channel.enlist(side, sleeper(), &role);
                 if seat.ticket.is_none() {
                     return false;
                 }

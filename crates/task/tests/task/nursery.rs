@@ -85,6 +85,32 @@ fn children_run_in_parallel_and_use_timers_and_sockets_on_any_thread() {
 }
 
 #[test]
+fn inherited_task_locals_are_the_same_on_every_thread() {
+    tokio::task_local! {
+        static USER: &'static str;
+        static REQUEST: u32;
+    }
+    nursery::inherit(&USER);
+    nursery::inherit(&REQUEST);
+    nursery::inherit(&USER);
+    // The barrier puts the two children on different threads.
+    let pair = async || {
+        let together = Barrier::new(2);
+        let read = async || {
+            together.wait();
+            Ok::<_, ()>((USER.try_get().ok(), REQUEST.try_get().ok()))
+        };
+        join_all([read(), read()]).await.map_err(drop)
+    };
+    on_both_runtimes(async || {
+        let nested = USER.scope("ann", join_all([1, 2].map(|id| REQUEST.scope(id, pair()))));
+        let expected = [1, 2].map(|id| vec![(Some("ann"), Some(id)); 2]);
+        assert_eq!(nested.await.unwrap(), expected);
+        assert_eq!(pair().await, Ok(vec![(None, None); 2]));
+    });
+}
+
+#[test]
 fn a_failure_cancels_the_rest_and_every_error_is_reported() {
     on_both_runtimes(async || {
         let ledger = Ledger::default();
