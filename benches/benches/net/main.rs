@@ -7,13 +7,14 @@ mod workload;
 
 use std::thread;
 
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tightloop_benches::machine::on_one_core;
 use tightloop_benches::{Row, Sample, Suite, Unit, child};
 
-use crate::ours::{Async, Blocking};
+use crate::ours::{Async, Blocking, ThreadToTask};
 use crate::workload::Over::{Inproc, Ipc, IpcWire, Tcp};
-use crate::workload::Pattern::{Broadcast, Requests, RoundTrip, Stream};
-use crate::workload::{Job, Library, Over, measure};
+use crate::workload::Pattern::{Broadcast, Crowd, Requests, RoundTrip, Stream};
+use crate::workload::{Job, Kind, Library, Over, measure};
 
 const SIZES: [usize; 4] = [64, 1024, 8192, 65536];
 const TRANSPORTS: [(&str, Over); 3] = [("tcp", Tcp), ("ipc", Ipc), ("inproc", Inproc)];
@@ -37,6 +38,7 @@ fn entry(
     Some(match name {
         Blocking::NAME => of::<Blocking>(),
         Async::NAME => of::<Async>(),
+        ThreadToTask::NAME => of::<ThreadToTask>(),
         #[cfg(feature = "peers-net")]
         name => match name {
             MONOCOQUE => of::<peers::Monocoque>(),
@@ -57,6 +59,9 @@ fn main() {
         let job = serde_json::from_str(job).unwrap();
         return entry(name, job).unwrap().1(job, endpoint, n.parse().unwrap());
     }
+    // A thousand connections take more descriptors than many systems allow unasked.
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).unwrap();
     let mut suite = Suite::new();
     tcp(suite.table("Sockets: tcp"));
     ipc(suite.table("Sockets: ipc between two processes"));
@@ -93,6 +98,8 @@ impl<'a> Case<'a> {
                 (Unit::Rate, clients as u64 * depth * (2000 / clients as u64 / depth).max(4))
             }
             Broadcast { .. } => (Unit::Rate, 80_000),
+            Crowd { threads } => (Unit::Rate, threads as u64 * 2000),
+            Stream if job.mark == 1 => (Unit::Rate, 4000),
             Stream => (Unit::Rate, ((64 << 20) / (job.size as u64 + 1024)).max(2)),
         };
         let row = suite
@@ -167,7 +174,7 @@ fn inproc(suite: &mut Suite) {
 fn beside_libzmq(suite: &mut Suite) {
     for (name, over) in TRANSPORTS {
         for size in SIZES {
-            Case::new(Job { from_router: true, ..Job::new(over, Stream, size) }, &[LIBZMQ]).add(
+            Case::new(Job { client: Kind::Router, ..Job::new(over, Stream, size) }, &[LIBZMQ]).add(
                 suite,
                 &format!("router/{name}/{size}"),
                 &format!("ROUTER to ROUTER, {name}, {size} bytes"),
@@ -206,7 +213,41 @@ fn untuned(suite: &mut Suite) {
             "tcp, 100 DEALERs with 16 requests in flight each",
             requests(100, 16, many),
         ),
-        ("fan-in/wide", "tcp, 400 DEALERs with one request in flight each", requests(400, 1, many)),
+        (
+            "fan-in/wide",
+            "tcp, 1000 DEALERs with one request in flight each",
+            requests(1000, 1, many),
+        ),
+        (
+            "pubsub/wide",
+            "tcp, one PUB, 80 SUBs, 200 bytes; deliveries",
+            Case::new(Job::new(Tcp, Broadcast { subscribers: 80 }, 200), many),
+        ),
+        (
+            "threads",
+            "inproc, 200 bytes from each of 64 threads",
+            Case::new(Job::new(Inproc, Crowd { threads: 64 }, 200), memory),
+        ),
+        (
+            "mark-1",
+            "inproc, 200 bytes, high-water marks of 1",
+            Case::new(Job { mark: 1, ..Job::new(Inproc, Stream, 200) }, many),
+        ),
+        (
+            "req-rep",
+            "tcp, median round trip, REQ to REP",
+            Case::new(Job { client: Kind::Req, ..Job::new(Tcp, RoundTrip, 200) }, many),
+        ),
+        (
+            "proxy",
+            "tcp, 200 bytes through a proxy",
+            Case::new(Job { proxied: true, ..Job::new(Tcp, Stream, 200) }, &[LIBZMQ]),
+        ),
+        (
+            "thread-to-task",
+            "inproc, 200 bytes from a thread to a task",
+            Case { ours: ThreadToTask::NAME, ..stream(Inproc, 200, many) },
+        ),
         (
             "async/rtt",
             "tcp, median round trip, tokio API",

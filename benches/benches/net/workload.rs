@@ -5,19 +5,17 @@
 
 use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc;
+use std::sync::{Barrier, OnceLock, mpsc};
 use std::task::{Context, Poll, Waker};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
+use tightloop::net::HighWaterMark;
 use tightloop_benches::child::Child;
 use tightloop_benches::machine::{cpu_time, pin};
 use tightloop_benches::{Sample, Unit, percentile};
 
-/// Every library's high-water mark, which is tightloop's default.
-#[cfg(feature = "peers-net")]
-pub const MARK: u32 = 10_000;
 /// The routing id of a server whose client is a ROUTER too.
 pub const SERVER: &[u8] = b"server";
 /// The parts that come before the body of a multipart message.
@@ -48,14 +46,20 @@ pub enum Pattern {
     Broadcast {
         subscribers: usize,
     },
+    /// A stream from each of `threads`, which has a socket of its own.
+    Crowd {
+        threads: usize,
+    },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Kind {
     Router,
     Dealer,
     Pub,
     Sub,
+    Req,
+    Rep,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -64,7 +68,10 @@ pub struct Job {
     pub pattern: Pattern,
     pub size: usize,
     pub multipart: bool,
-    pub from_router: bool,
+    pub client: Kind,
+    /// The high-water mark, in messages.
+    pub mark: u32,
+    pub proxied: bool,
     pub curve: bool,
     pub one_core: bool,
 }
@@ -76,20 +83,33 @@ impl Job {
             pattern,
             size,
             multipart: false,
-            from_router: false,
+            client: Kind::Dealer,
+            mark: HighWaterMark::default().messages as u32,
+            proxied: false,
             curve: false,
             one_core: false,
         }
     }
 
-    /// Gives each side a core once it is set up. New threads often
-    /// start on one core, and a sample is over before the scheduler parts them. Libraries' own threads
-    /// stay free.
+    /// Gives each side a core once it is set up. New threads often start on one core, and a sample is
+    /// over before the scheduler parts them. Libraries' own threads stay free.
     fn pin(self, core: usize) {
         let sleepers_prefer_one = self.pattern == Pattern::RoundTrip && self.over == Over::Tcp;
         if !self.one_core && !sleepers_prefer_one {
             pin(core);
         }
+    }
+
+    /// How many messages, and of what size, go untimed before a stream that may run through memory,
+    /// so that no library pays for its pages in each short sample.
+    fn warm_up(self) -> Option<(u64, usize)> {
+        let size = self.size.max(16 << 10);
+        let in_memory = matches!(self.over, Over::Ipc | Over::Inproc);
+        (in_memory && self.pattern == Pattern::Stream).then_some(((20 << 20) / size as u64, size))
+    }
+
+    fn server(self) -> Kind {
+        if self.client == Kind::Req { Kind::Rep } else { Kind::Router }
     }
 
     fn clients(self) -> usize {
@@ -123,8 +143,19 @@ pub trait Library: Sync + Sized {
     ) -> Self::Socket;
     async fn connect(&self, kind: Kind, job: Job, endpoint: &str) -> Self::Socket;
 
+    /// Starts a ROUTER-DEALER proxy on a thread, and returns its endpoint and what ends it.
+    fn proxy(&self, _: Job, _server: &str) -> (String, Box<dyn FnOnce()>) {
+        unreachable!("{} is in no row with a proxy", Self::NAME)
+    }
+
     /// Sends a copy of `body`.
     async fn send(socket: &mut Self::Socket, job: &Job, body: &[u8]);
+    /// Sends `count` bodies, with a call for each.
+    async fn stream(socket: &mut Self::Socket, job: &Job, bodies: &Bodies, count: u64) {
+        for number in 0..count {
+            Self::send(socket, job, bodies.get(number)).await;
+        }
+    }
     /// For libraries that need telling.
     async fn flush(_: &mut Self::Socket) {}
     /// Receives 1 to `most` messages, and gives `tally` the body of each.
@@ -180,7 +211,7 @@ impl Tally {
 const VARIANTS: u64 = 4;
 
 /// Overlapping windows of one buffer, which differ in every byte.
-struct Bodies(Vec<u8>, usize);
+pub struct Bodies(Vec<u8>, usize);
 
 impl Bodies {
     fn new(size: usize) -> Self {
@@ -188,7 +219,7 @@ impl Bodies {
     }
 
     #[inline(always)]
-    fn get(&self, number: u64) -> &[u8] {
+    pub fn get(&self, number: u64) -> &[u8] {
         &self.0[(number % VARIANTS) as usize * 64..][..self.1]
     }
 }
@@ -214,6 +245,11 @@ async fn serve<L: Library>(socket: &mut L::Socket, job: Job, n: u64) -> Duration
         L::echo(socket, 1, &mut tally).await;
     }
     job.pin(1);
+    if let Some((count, _)) = job.warm_up() {
+        let mut untimed = Tally::default();
+        recv_until::<L>(socket, count, &mut untimed).await;
+        L::echo(socket, 1, &mut untimed).await;
+    }
     let cpu = cpu_time();
     if job.pattern == Pattern::Stream {
         recv_until::<L>(socket, n, &mut tally).await;
@@ -235,13 +271,16 @@ struct Measured {
 async fn drive<L: Library>(library: &L, job: Job, endpoint: &str, n: u64) -> Measured {
     let (mut sockets, bodies, mut tally) = (Vec::new(), Bodies::new(job.size), Tally::default());
     for _ in 0..job.clients() {
-        let kind = if job.from_router { Kind::Router } else { Kind::Dealer };
-        sockets.push(library.connect(kind, job, endpoint).await);
+        sockets.push(library.connect(job.client, job, endpoint).await);
     }
     for socket in &mut sockets {
         synchronise::<L>(socket, &job).await;
     }
     job.pin(0);
+    if let Some((count, size)) = job.warm_up() {
+        L::stream(&mut sockets[0], &job, &Bodies::new(size), count).await;
+        synchronise::<L>(&mut sockets[0], &job).await;
+    }
     let (mut round_trips, each) = (Vec::new(), n / sockets.len() as u64);
     let (start, cpu) = (Instant::now(), cpu_time());
     match job.pattern {
@@ -267,12 +306,7 @@ async fn drive<L: Library>(library: &L, job: Job, endpoint: &str, n: u64) -> Mea
                 }
             }
         }
-        _ => {
-            let socket = &mut sockets[0];
-            for number in 0..n {
-                L::send(socket, &job, bodies.get(number)).await;
-            }
-        }
+        _ => L::stream(&mut sockets[0], &job, &bodies, n).await,
     }
     synchronise::<L>(&mut sockets[0], &job).await;
     let measured = Measured { wall: start.elapsed(), cpu: cpu_time() - cpu, round_trips };
@@ -294,7 +328,7 @@ pub fn child<L: Library>(job: Job, endpoint: &str, n: u64) {
     let library = L::new();
     library.run(async {
         let mut socket =
-            library.bind(Kind::Router, job, endpoint, |bound| println!("{bound}")).await;
+            library.bind(job.server(), job, endpoint, |bound| println!("{bound}")).await;
         println!("{}", serve::<L>(&mut socket, job, n).await.as_nanos());
         linger::<L>(|| false).await;
     });
@@ -315,6 +349,9 @@ pub fn measure<L: Library>(job: Job, n: u64) -> Sample {
         (Pattern::Broadcast { subscribers }, _) => {
             return broadcast(&library, job, &endpoint, subscribers, n).into();
         }
+        (Pattern::Crowd { threads }, _) => {
+            return crowd(&library, job, &endpoint, threads, n).into();
+        }
         (_, Over::Ipc | Over::IpcWire) => {
             let mut server = Child::spawn(&[
                 L::NAME,
@@ -329,12 +366,15 @@ pub fn measure<L: Library>(job: Job, n: u64) -> Sample {
         _ => thread::scope(|scope| {
             scope.spawn(|| {
                 library.run(async {
-                    let mut socket = library.bind(Kind::Router, job, &endpoint, bound).await;
+                    let mut socket = library.bind(job.server(), job, &endpoint, bound).await;
                     serve::<L>(&mut socket, job, n).await;
                     linger::<L>(is_done).await;
                 });
             });
-            let measured = library.run(drive(&library, job, &published.recv().unwrap(), n));
+            let server = published.recv().unwrap();
+            let (front, stop) = job.proxied.then(|| library.proxy(job, &server)).unzip();
+            let measured = library.run(drive(&library, job, &front.unwrap_or(server), n));
+            stop.into_iter().for_each(|stop| stop());
             done.store(true, Ordering::Relaxed);
             measured
         }),
@@ -374,9 +414,7 @@ fn broadcast<L: Library>(
                 }
                 job.pin(0);
                 let start = Instant::now();
-                for number in 0..each {
-                    L::send(&mut socket, &job, bodies.get(number)).await;
-                }
+                L::stream(&mut socket, &job, &bodies, each).await;
                 linger::<L>(|| done.load(Ordering::Relaxed)).await;
                 start
             })
@@ -402,5 +440,41 @@ fn broadcast<L: Library>(
         });
         done.store(true, Ordering::Relaxed);
         end - publisher.join().unwrap()
+    })
+}
+
+/// Many threads, none pinned, stream to one ROUTER.
+fn crowd<L: Library>(library: &L, job: Job, endpoint: &str, threads: usize, n: u64) -> Duration {
+    let (bodies, each) = (Bodies::new(job.size), n / threads as u64);
+    let (ready, done) = (Barrier::new(threads), AtomicBool::new(false));
+    let start = OnceLock::new();
+    let client = |endpoint: String| {
+        library.run(async {
+            let mut socket = library.connect(job.client, job, &endpoint).await;
+            synchronise::<L>(&mut socket, &job).await;
+            ready.wait();
+            start.get_or_init(Instant::now);
+            L::stream(&mut socket, &job, &bodies, each).await;
+            linger::<L>(|| done.load(Ordering::Relaxed)).await;
+        });
+    };
+    thread::scope(|scope| {
+        let end = library.run(async {
+            let start_all = |endpoint: String| {
+                for endpoint in vec![endpoint; threads] {
+                    scope.spawn(move || client(endpoint));
+                }
+            };
+            let mut socket = library.bind(job.server(), job, endpoint, start_all).await;
+            let mut tally = Tally::default();
+            while tally.signals < threads as u64 {
+                L::echo(&mut socket, 1, &mut tally).await;
+            }
+            recv_until::<L>(&mut socket, n, &mut tally).await;
+            tally.check(&bodies, each, threads as u64);
+            Instant::now()
+        });
+        done.store(true, Ordering::Relaxed);
+        end - *start.wait()
     })
 }

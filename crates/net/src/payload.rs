@@ -134,6 +134,12 @@ pub(crate) fn append(payload: &(impl Payload + ?Sized), frames: &mut Vec<u8>) {
     }
 }
 
+pub(crate) fn to_frames(payload: &(impl Payload + ?Sized)) -> Vec<u8> {
+    let mut frames = Vec::new();
+    append(payload, &mut frames);
+    frames
+}
+
 /// Copies a short part in line, as its two overlapping ends, which is cheaper than a call.
 ///
 /// # Safety
@@ -180,6 +186,7 @@ pub(crate) struct Outgoing<'a> {
 }
 
 impl Outgoing<'_> {
+    #[cold]
     #[inline(never)]
     pub fn with<R>(payload: &(impl Payload + ?Sized), work: impl FnOnce(Outgoing<'_>) -> R) -> R {
         let (shape, first) = (Shape::of(payload), first_part(payload));

@@ -32,14 +32,10 @@ fn grow(buffer: &mut Vec<u8>, additional: usize) {
         return buffer.reserve(additional);
     }
     let capacity = needed.next_power_of_two().max(SMALLEST);
-    let mut larger = spare(capacity).unwrap_or_else(|| Vec::with_capacity(capacity));
+    let spare = SPARE.try_with(|spare| spare.borrow_mut()[class(capacity)].pop());
+    let mut larger = spare.ok().flatten().unwrap_or_else(|| Vec::with_capacity(capacity));
     larger.extend_from_slice(buffer);
     recycle(mem::replace(buffer, larger));
-}
-
-/// One of this thread's buffers, with at least half of `capacity`.
-pub(crate) fn spare(capacity: usize) -> Option<Vec<u8>> {
-    SPARE.try_with(|spare| spare.borrow_mut().get_mut(class(capacity))?.pop()).ok()?
 }
 
 pub(crate) fn recycle(mut buffer: Vec<u8>) {

@@ -1,5 +1,7 @@
 //! libzmq, with one reused message and one I/O thread.
 
+use std::thread;
+
 use zmq::{Context, Message, SNDMORE, Socket};
 
 use crate::workload::*;
@@ -7,13 +9,13 @@ use crate::workload::*;
 pub struct Libzmq(Context);
 
 impl Libzmq {
-    fn socket(&self, kind: Kind) -> Socket {
-        let types = [zmq::ROUTER, zmq::DEALER, zmq::PUB, zmq::SUB];
+    fn socket(&self, kind: Kind, job: Job) -> Socket {
+        let types = [zmq::ROUTER, zmq::DEALER, zmq::PUB, zmq::SUB, zmq::REQ, zmq::REP];
         let socket = self.0.socket(types[kind as usize]).unwrap();
         socket.set_linger(0).unwrap();
-        socket.set_rcvhwm(MARK as i32).unwrap();
+        socket.set_rcvhwm(job.mark as i32).unwrap();
         // The binding lacks XPUB_NODROP, so only no limit keeps a publisher from dropping.
-        socket.set_sndhwm(if kind == Kind::Pub { 0 } else { MARK as i32 }).unwrap();
+        socket.set_sndhwm(if kind == Kind::Pub { 0 } else { job.mark as i32 }).unwrap();
         match kind {
             Kind::Router => socket.set_router_mandatory(true).unwrap(),
             Kind::Sub => socket.set_subscribe(b"").unwrap(),
@@ -34,21 +36,38 @@ impl Library for Libzmq {
     async fn bind(
         &self,
         kind: Kind,
-        _: Job,
+        job: Job,
         endpoint: &str,
         bound: impl FnOnce(String),
     ) -> Self::Socket {
-        let socket = self.socket(kind);
+        let socket = self.socket(kind, job);
         socket.set_identity(SERVER).unwrap();
         socket.bind(endpoint).unwrap();
         bound(socket.get_last_endpoint().unwrap().unwrap());
         (socket, Message::new())
     }
 
-    async fn connect(&self, kind: Kind, _: Job, endpoint: &str) -> Self::Socket {
-        let socket = self.socket(kind);
+    async fn connect(&self, kind: Kind, job: Job, endpoint: &str) -> Self::Socket {
+        let socket = self.socket(kind, job);
         socket.connect(endpoint).unwrap();
         (socket, Message::new())
+    }
+
+    fn proxy(&self, job: Job, server: &str) -> (String, Box<dyn FnOnce()>) {
+        let [mut front, mut back] = [Kind::Router, Kind::Dealer].map(|kind| self.socket(kind, job));
+        let [mut control, stop] = [(); 2].map(|()| self.0.socket(zmq::PAIR).unwrap());
+        front.bind("tcp://127.0.0.1:*").unwrap();
+        back.connect(server).unwrap();
+        control.bind("inproc://control").unwrap();
+        stop.connect("inproc://control").unwrap();
+        let endpoint = front.get_last_endpoint().unwrap().unwrap();
+        let proxy =
+            thread::spawn(move || zmq::proxy_steerable(&mut front, &mut back, &mut control));
+        let stop = move || {
+            stop.send("TERMINATE", 0).unwrap();
+            proxy.join().unwrap().unwrap();
+        };
+        (endpoint, Box::new(stop))
     }
 
     async fn send((socket, _): &mut Self::Socket, job: &Job, body: &[u8]) {

@@ -9,13 +9,22 @@ use omq_tokio::{
 
 use crate::workload::*;
 
-const TYPES: [SocketType; 4] =
-    [SocketType::Router, SocketType::Dealer, SocketType::Pub, SocketType::Sub];
+const TYPES: [SocketType; 6] = [
+    SocketType::Router,
+    SocketType::Dealer,
+    SocketType::Pub,
+    SocketType::Sub,
+    SocketType::Req,
+    SocketType::Rep,
+];
 const BATCH: u64 = 1024;
 
 fn options(job: Job, binds: bool) -> Options {
-    let mut options =
-        Options::default().send_hwm(MARK).recv_hwm(MARK).router_mandatory(true).recv_batching(true);
+    let mut options = Options::default()
+        .send_hwm(job.mark)
+        .recv_hwm(job.mark)
+        .router_mandatory(true)
+        .recv_batching(true);
     options.xpub_nodrop = true;
     if matches!(job.pattern, Pattern::RoundTrip | Pattern::Requests { depth: 1, .. }) {
         options = options.workload_profile(WorkloadProfile::Latency);

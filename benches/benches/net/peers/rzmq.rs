@@ -16,13 +16,14 @@ impl Rzmq {
     async fn socket(&self, kind: Kind, job: Job, binds: bool) -> Socket {
         let types = [SocketType::Router, SocketType::Dealer, SocketType::Pub, SocketType::Sub];
         let socket = self.context.socket(types[kind as usize]).unwrap();
-        let mut numbers = vec![(SNDHWM, MARK as i32), (RCVHWM, MARK as i32), (LINGER, 0)];
+        let mut numbers = vec![(SNDHWM, job.mark as i32), (RCVHWM, job.mark as i32), (LINGER, 0)];
         let mut texts = Vec::new();
         match kind {
             Kind::Router => numbers.extend([(AUTO_DELIMITER, 0), (ROUTER_MANDATORY, 1)]),
             Kind::Dealer => numbers.push((AUTO_DELIMITER, 0)),
             Kind::Pub => numbers.push((XPUB_NODROP, 1)),
             Kind::Sub => texts.push((SUBSCRIBE, &[][..])),
+            Kind::Req | Kind::Rep => unreachable!(),
         }
         let server = SecretKey::from(SERVER_SECRET).public_key();
         if job.curve && binds {

@@ -1,177 +1,126 @@
 //! Flushing for senders that have gathered messages and gone away.
+//!
+//! A context has one timer for this. Waking its thread takes a core from the senders, so those that
+//! are still at work keep putting the timer off.
 
-use std::sync::Arc;
-use std::time::Duration;
-use std::{io, mem};
+use std::collections::VecDeque;
+use std::io;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
 
-use mio::Registry;
+use mio::{Registry, Waker};
+use tightloop_sync::CachePadded;
 use tightloop_sync::shim::Mutex;
-use tightloop_sync::shim::atomic::AtomicU8;
-use tightloop_sync::shim::atomic::Ordering::{AcqRel, Acquire, Release};
 
 use super::{Core, Token};
-use crate::sys::Ticker;
+use crate::sys::Countdown;
 
-/// The backstop flushes at the second tick that finds a burst untouched.
-const TICK: Duration = Duration::from_micros(100);
+/// How long messages may stay gathered.
+const PATIENCE: Duration = Duration::from_micros(180);
+/// A sender flushes by itself at this age.
+pub(super) const RIPE: Duration = Duration::from_micros(85);
+/// The lateness of a sender's own flush, and the least that is worth setting the timer for.
+const SLACK: Duration = Duration::from_micros(20);
 
-/// The backstop's view of a burst. It moves a stage on at each tick, without the outbox's lock, and
-/// senders move it back, with it.
-#[derive(Default)]
-pub(super) struct Stage(AtomicU8);
-
-/// What the backstop is to do about a socket.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Duty {
-    Watch,
-    Flush,
-    Forget,
+/// Counts the beginnings and ends of a socket's gathering, so it is odd during one.
+///
+/// It changes under the outbox's lock. An old value can only cause a needless flush.
+pub(super) struct Stage {
+    count: CachePadded<AtomicU64>,
+    core: Weak<Core>,
 }
 
 impl Stage {
-    const UNWATCHED: u8 = 0;
-    const QUIET: u8 = 1;
-    const FLUSHED: u8 = 2;
-    const WRITING: u8 = 3;
-    const DUE: u8 = 4;
-    const FRESH: u8 = 5;
-
-    /// Begins a burst, and returns whether the backstop must be told to watch.
-    pub fn begin(&self) -> bool {
-        self.0.swap(Self::FRESH, AcqRel) == Self::UNWATCHED
-    }
-
-    pub fn pause(&self) {
-        self.0.store(Self::WRITING, Release);
-    }
-
-    pub fn resume(&self) {
-        self.0.store(Self::FRESH, Release);
-    }
-
-    pub fn end(&self) {
-        self.0.store(Self::FLUSHED, Release);
+    pub fn new(core: Weak<Core>) -> Arc<Self> {
+        Arc::new(Self { count: CachePadded::default(), core })
     }
 
     pub fn is_gathering(&self) -> bool {
-        self.0.load(Acquire) >= Self::WRITING
+        self.count.load(Relaxed) % 2 == 1
     }
 
-    fn tick(&self) -> Duty {
-        let next =
-            |stage| matches!(stage, Self::FRESH | Self::FLUSHED | Self::QUIET).then(|| stage - 1);
-        match self.0.fetch_update(AcqRel, Acquire, next) {
-            Err(Self::DUE) => Duty::Flush,
-            Ok(Self::QUIET) => Duty::Forget,
-            _ => Duty::Watch,
-        }
+    /// Ends any gathering, and returns the count.
+    pub fn end(&self) -> u64 {
+        let count = self.count.load(Relaxed).next_multiple_of(2);
+        self.count.store(count, Relaxed);
+        count
     }
 }
 
-/// It ticks only while there are bursts.
-pub(crate) struct Backstop {
-    pub ticker: Ticker,
-    watched: Mutex<Watched>,
+struct Gathering {
+    stage: Arc<Stage>,
+    count: u64,
+    due: Instant,
 }
 
 #[derive(Default)]
-struct Watched {
-    cores: Vec<Arc<Core>>,
-    ticking: bool,
+struct Agenda {
+    /// Oldest first. Some have ended.
+    gatherings: VecDeque<Gathering>,
+    /// When the timer goes off, or went off if the reactor has yet to act on that.
+    timer: Option<Instant>,
+}
+
+impl Agenda {
+    fn next_due(&mut self) -> Option<Instant> {
+        let ended = |first: &mut Gathering| first.stage.count.load(Relaxed) != first.count;
+        while self.gatherings.pop_front_if(ended).is_some() {}
+        self.gatherings.front().map(|first| first.due)
+    }
+}
+
+pub(crate) struct Backstop {
+    pub countdown: Countdown,
+    agenda: Mutex<Agenda>,
 }
 
 impl Backstop {
     pub fn new(registry: &Registry) -> io::Result<Self> {
-        Ok(Self { ticker: Ticker::new(registry, Token::TICKER)?, watched: Mutex::default() })
+        let countdown = Countdown::new(registry, Token::BACKSTOP)?;
+        Ok(Self { countdown, agenda: Mutex::default() })
     }
 
-    pub(super) fn watch(&self, core: &Core) {
-        let mut watched = self.watched.lock();
-        watched.cores.extend(core.me.upgrade());
-        if !mem::replace(&mut watched.ticking, true) {
-            self.ticker.set(Some(TICK), &core.reactor.waker);
-        }
+    /// Sees to it that what a socket gathers from `now` on is flushed.
+    pub(super) fn watch(&self, core: &Core, now: Instant) {
+        let (stage, count) = (core.stage.clone(), core.stage.end() + 1);
+        stage.count.store(count, Relaxed);
+        let mut agenda = self.agenda.lock();
+        agenda.gatherings.push_back(Gathering { stage, count, due: now + PATIENCE });
+        self.put_off(&mut agenda, now, &core.reactor.waker);
     }
 
-    pub fn tick(&self, waker: &mio::Waker) {
-        let mut cores = mem::take(&mut self.watched.lock().cores);
-        cores.retain(|core| {
-            let duty = core.stage.tick();
-            if duty == Duty::Flush {
-                core.with_outbox(|outbox| outbox.end_burst(core));
-            }
-            duty != Duty::Forget
-        });
-        let mut watched = self.watched.lock();
-        cores.append(&mut watched.cores);
-        watched.cores = cores;
-        if watched.cores.is_empty() && mem::take(&mut watched.ticking) {
-            self.ticker.set(None, waker);
-        }
+    /// Leaves alone a socket that is about to write, and will then gather again.
+    pub(super) fn excuse(&self, core: &Core) {
+        core.stage.end();
+        self.put_off(&mut self.agenda.lock(), Instant::now(), &core.reactor.waker);
     }
 
-    /// Lets go of the sockets, which refer to the reactor in turn.
-    pub fn clear(&self) {
-        drop(mem::take(&mut self.watched.lock().cores));
-    }
-}
-
-#[cfg(all(test, tightloop_loom))]
-mod loom_models {
-    use tightloop_sync::loom;
-    use tightloop_sync::shim::{Arc, thread};
-
-    use super::*;
-
-    #[derive(Default)]
-    struct Socket {
-        stage: Stage,
-        /// The outbox.
-        gathering: Mutex<bool>,
-        /// How many times it is on the backstop's list.
-        watched: Mutex<usize>,
-    }
-
-    impl Socket {
-        fn send(&self) {
-            let mut gathering = self.gathering.lock();
-            if !mem::replace(&mut *gathering, true) && self.stage.begin() {
-                *self.watched.lock() += 1;
-            }
-        }
-
-        fn flush(&self) {
-            let mut gathering = self.gathering.lock();
-            if mem::take(&mut *gathering) {
-                self.stage.end();
-            }
-        }
-
-        fn tick(&self) {
-            if *self.watched.lock() > 0 {
-                match self.stage.tick() {
-                    Duty::Watch => {}
-                    Duty::Flush => self.flush(),
-                    Duty::Forget => *self.watched.lock() -= 1,
-                }
+    /// Starts the timer, or moves it if it would go off before the caller's next flush.
+    fn put_off(&self, agenda: &mut Agenda, now: Instant, waker: &Waker) {
+        if agenda.timer.is_none_or(|timer| timer < now + RIPE + SLACK) {
+            let due = agenda.next_due().unwrap_or(now + PATIENCE);
+            if agenda.timer.is_none_or(|timer| timer + SLACK < due) {
+                self.countdown.start(*agenda.timer.insert(due), waker);
             }
         }
     }
 
-    #[test]
-    fn a_burst_that_begins_as_the_backstop_loses_interest_is_flushed() {
-        loom::model(|| {
-            let socket = Arc::new(Socket::default());
-            socket.send();
-            socket.flush();
-            let backstop = thread::spawn({
-                let socket = socket.clone();
-                move || (0..3).for_each(|_| socket.tick())
-            });
-            socket.send();
-            backstop.join().unwrap();
-            (0..4).for_each(|_| socket.tick());
-            assert_eq!((*socket.gathering.lock(), *socket.watched.lock()), (false, 0));
-        });
+    /// Flushes what is due, once the timer has gone off.
+    pub fn flush(&self, waker: &Waker) {
+        let horizon = Instant::now() + SLACK;
+        let take_due = || {
+            let mut agenda = self.agenda.lock();
+            let next = agenda.next_due();
+            if next.is_some_and(|due| due <= horizon) {
+                return agenda.gatherings.pop_front();
+            }
+            agenda.timer = next.inspect(|&due| self.countdown.start(due, waker));
+            None
+        };
+        for core in std::iter::from_fn(take_due).filter_map(|due| due.stage.core.upgrade()) {
+            core.with_outbox(|outbox| outbox.end_burst(&core));
+        }
     }
 }

@@ -12,13 +12,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use super::Core;
+use super::backstop::RIPE;
 
 /// Sends further apart than this are not a burst: each can afford a system call.
 const GAP: Duration = Duration::from_micros(15);
 /// For this long after a burst, the next send is taken to begin another.
 const HABIT: Duration = Duration::from_millis(5);
-/// A sender flushes by itself at this age, which keeps the backstop off its lock.
-const RIPE: Duration = Duration::from_micros(85);
 /// A thread that never waits forgets its bursts, and leaves them to the backstop, at this many.
 const MAX_REMEMBERED: usize = 1024;
 
@@ -81,9 +80,7 @@ impl Burst {
                 return false;
             }
             self.since = Some(now);
-            if core.stage.begin() {
-                core.reactor.backstop.watch(core);
-            }
+            core.reactor.backstop.watch(core, now);
         }
         if mem::replace(&mut self.remembered, spell) != spell {
             let _ = BURSTS.try_with(|bursts| {
@@ -105,26 +102,23 @@ impl Burst {
         self.since.is_some_and(|since| since.elapsed() >= RIPE)
     }
 
-    /// Keeps the backstop away from a sender that is writing.
+    /// Keeps the backstop away from a sender that is writing and is not done.
     pub fn pause(&self, core: &Core) {
         if self.is_gathering() {
-            core.stage.pause();
+            core.reactor.backstop.excuse(core);
         }
     }
 
     /// Goes on gathering after a flush.
     pub fn resume(&mut self, core: &Core) {
         if self.is_gathering() {
-            self.since = Some(Instant::now());
-            core.stage.resume();
+            core.reactor.backstop.watch(core, *self.since.insert(Instant::now()));
         }
     }
 
     /// Records that everything has been flushed.
-    pub fn end(&mut self, core: &Core) {
-        if self.since.take().is_some() {
-            core.stage.end();
-        }
+    pub fn end(&mut self) {
+        self.since = None;
         self.written =
             Some(Written { at: Instant::now(), spell: spell(), dense: mem::take(&mut self.dense) });
     }

@@ -155,17 +155,9 @@ impl Core {
         }));
         let (sealer, opener) = cipher.map(|cipher| (cipher.sealer, cipher.opener)).unzip();
         let (sink, has_commands) = (pipe.sink, remote.has_commands);
-        let (shut, delegated, stalled, swept_at) = (false, false, false, 0);
-        let link = Link {
-            peer: peer.clone(),
-            sink,
-            sealer,
-            has_commands,
-            shut,
-            delegated,
-            stalled,
-            swept_at,
-        };
+        let (shut, delegated, stalled) = (false, false, false);
+        let link =
+            Link { peer: peer.clone(), sink, sealer, has_commands, shut, delegated, stalled };
         self.with_outbox(|outbox| outbox.attach(self, link));
         self.events.emit(|| Event::Connected(peer.clone()));
 

@@ -6,11 +6,10 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::{io, mem};
 
 use tightloop_sync::shim::Mutex;
-use tightloop_sync::{CachePadded, Signal};
+use tightloop_sync::{BiasedLock, CachePadded, Signal};
 
 use super::Token;
 use super::backstop::Stage;
-use super::biased::Biased;
 use super::inbox::Inbox;
 use super::outbox::Outbox;
 use crate::events::Broadcast;
@@ -30,8 +29,9 @@ pub(crate) struct Core {
     /// How many messages were unsent, once closing is over.
     pub outcome: OnceLock<usize>,
 
-    pub(super) outbox: CachePadded<Biased<Outbox>>,
-    pub(super) stage: CachePadded<Stage>,
+    /// A mutex would cost more than the rest of a small send.
+    pub(super) outbox: CachePadded<BiasedLock<Outbox>>,
+    pub(super) stage: Arc<Stage>,
     pub(super) sweeping: AtomicBool,
     /// Wakes those who wait to send, or for closing to end.
     pub room: Signal,
@@ -70,8 +70,8 @@ impl Core {
             events: Broadcast::default(),
             closed: false.into(),
             outcome: OnceLock::new(),
-            outbox: Biased::new(Outbox::default()).into(),
-            stage: CachePadded::default(),
+            outbox: BiasedLock::new(Outbox::default()).into(),
+            stage: Stage::new(me.clone()),
             sweeping: false.into(),
             room: Signal::new(),
             inbox: Mutex::new(Inbox::new(kind)).into(),
@@ -130,8 +130,8 @@ impl Core {
 
     /// Has the reactor watch the connections now, for a caller that is going to rely on it.
     pub fn summon(&self) {
+        self.attended.store(false, Relaxed);
         if self.deferred.load(Relaxed) && self.deferred.swap(false, Relaxed) {
-            self.attended.store(false, Relaxed);
             // If this fails, the reactor's own timer is still running.
             let _ = self.watch.delegate(&self.reactor.registry, self.token);
         }

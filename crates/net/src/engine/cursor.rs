@@ -18,6 +18,8 @@ use crate::{Parts, Peer, Transport, pool};
 const QUOTA: usize = 32;
 /// A batch of fewer bytes does not pay for the look that found it.
 const CLOSE_BEHIND: usize = 16 << 10;
+/// Well under what a kernel buffers for a connection.
+const TRICKLE: usize = 64 << 10;
 
 /// Messages from one read of one peer.
 pub(super) struct Batch {
@@ -39,6 +41,14 @@ impl Batch {
     #[inline(never)]
     pub fn finish(&self, core: &Core) {
         core.relieve(&self.peer, self.messages, self.frames.len());
+    }
+
+    fn is_from_ring(&self) -> bool {
+        matches!(self.peer.transport(), Transport::Inproc | Transport::SharedMemory)
+    }
+
+    pub fn is_trickle(&self) -> bool {
+        !self.is_from_ring() && self.frames.len() < TRICKLE
     }
 
     fn is_gated(&self) -> bool {
@@ -96,9 +106,10 @@ impl Cursor {
     /// Whether it is close behind a ring's writer, from which every look takes a cache line.
     pub fn is_tailing(&self) -> bool {
         let close = |batch: &Batch| {
-            let in_memory =
-                matches!(batch.peer.transport(), Transport::Inproc | Transport::SharedMemory);
-            in_memory && batch.left == 0 && batch.messages > 1 && batch.frames.len() < CLOSE_BEHIND
+            batch.is_from_ring()
+                && batch.left == 0
+                && batch.messages > 1
+                && batch.frames.len() < CLOSE_BEHIND
         };
         self.others.is_empty() && self.current.as_ref().is_some_and(close)
     }

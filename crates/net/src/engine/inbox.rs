@@ -37,8 +37,6 @@ pub(crate) struct Inbox {
     pub(super) batches: Vec<Batch>,
     /// Nobody will receive, so messages are dropped as they come.
     discarding: bool,
-    /// The last look found bytes. Until one does again, looks leave the streams' locks alone.
-    flowing: bool,
     next_id: u32,
     pub(super) lineages: Lineages,
 }
@@ -69,7 +67,6 @@ impl Inbox {
             descriptors: 0,
             hot_descriptors: 0,
             batches: Vec::new(),
-            flowing: false,
             lineages: Lineages::default(),
             discarding: !kind.receives(),
             next_id: RandomState::new().hash_one(()) as u32,
@@ -103,9 +100,8 @@ impl Inbox {
         }
         if sys::DIRECT && effort == Effort::Read && self.descriptors > self.hot_descriptors {
             core.attended.store(true, Relaxed);
-            let only = (self.flowing && self.connections.len() == 1)
-                .then(|| self.connections.iter().next())
-                .flatten();
+            let only =
+                (self.connections.len() == 1).then(|| self.connections.iter().next()).flatten();
             match only.filter(|(_, only)| matches!(only.source, Source::Stream(_)) && !only.paused)
             {
                 Some((&token, _)) => progress = self.read_for_receiver(core, token, busy),
@@ -116,7 +112,6 @@ impl Inbox {
                     }
                 }),
             }
-            self.flowing = progress;
         }
         let crowd = self.hot.len() > ALWAYS_HOT;
         for position in (0..self.hot.len()).rev() {
@@ -335,10 +330,14 @@ impl Core {
         self.with_inbox(|inbox| self.read_ahead(inbox, token, true));
     }
 
-    pub fn serve_all(&self) {
+    /// Returns whether it found only a trickle of messages, which the kernel could have held.
+    pub fn serve_all(&self) -> bool {
         self.with_inbox(|inbox| {
-            self.watch.harvest(|token, hung_up| self.read_ahead(inbox, token, hung_up))
-        });
+            let known = inbox.batches.len();
+            self.watch.harvest(|token, hung_up| self.read_ahead(inbox, token, hung_up));
+            let new = &inbox.batches[known..];
+            !new.is_empty() && new.iter().all(Batch::is_trickle)
+        })
     }
 
     /// Ends a connection, after reading what has already arrived on it.

@@ -10,14 +10,14 @@ use crate::payload::{self, Outgoing, Shape};
 use crate::proto::curve::Sealer;
 use crate::proto::frame::{self, CANCEL, SUBSCRIBE};
 use crate::reactor::Notice;
-use crate::transport::{Doorbell, Pages, Sink, Writer};
+use crate::transport::{Doorbell, Memory, Pages, Sink, Writer};
 use crate::{Payload, Peer, RoutingId, pool, sys};
 
 /// From this size, a system call of its own costs a message less than a copy does.
 const DIRECT_FROM: usize = 128 << 10;
 /// A message of more parts is gathered, since the kernel takes only so many pieces at once.
 const DIRECT_PARTS: usize = 16;
-/// How many messages, and how many bytes, go by the fast path between looks at the clock.
+/// How many messages, and how many bytes of a queue, go by the fast path between looks at the clock.
 const CREDIT: (usize, usize) = (256, 32 << 10);
 /// A blocking send goes on writing a long message, rather than copy its rest, while the peer makes
 /// room at least this often, and for so long in all.
@@ -41,8 +41,6 @@ pub(super) struct Link {
     pub delegated: bool,
     /// A sender has waited for this peer in vain, and none will again until it takes something.
     pub stalled: bool,
-    /// Where a ring's writer was at the last sweep.
-    pub swept_at: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,10 +54,10 @@ pub(super) enum Room {
 /// What [`Lane::gather`] may take without further checks.
 #[derive(Default)]
 struct Credit {
+    /// The count of uncounted messages at which it ends.
     messages: usize,
-    bytes: usize,
-    /// Whether it goes straight into the ring.
-    in_ring: bool,
+    /// The length to which the queue's tail may grow, or 0 if messages go straight into the ring.
+    tail: usize,
 }
 
 pub(super) struct Lane {
@@ -67,8 +65,9 @@ pub(super) struct Lane {
     pub link: Option<Link>,
     pub queue: Queue,
     credit: Credit,
-    /// Messages and bytes that the peer's counters have yet to show.
-    pub uncounted: (usize, usize),
+    /// What the peer's counters have yet to show.
+    pub uncounted_messages: usize,
+    uncounted_bytes: usize,
     /// It belongs to a dialer, and so outlives its connections.
     pub persistent: bool,
     /// The name under which a ROUTER finds it.
@@ -90,7 +89,8 @@ impl Lane {
             link: None,
             queue: Queue::default(),
             credit: Credit::default(),
-            uncounted: (0, 0),
+            uncounted_messages: 0,
+            uncounted_bytes: 0,
             persistent,
             route: None,
             retiring: false,
@@ -101,18 +101,27 @@ impl Lane {
     }
 
     #[inline(always)]
+    fn count(&mut self, shape: Shape) {
+        self.uncounted_messages += 1;
+        self.uncounted_bytes += shape.bytes;
+    }
+
+    #[inline(always)]
     pub fn has_credit(&self, shape: Shape) -> bool {
-        self.credit.messages > 0 && shape.wire <= self.credit.bytes
+        self.uncounted_messages < self.credit.messages
+            && match &self.link {
+                Some(Link { sink: Sink::Ring(ring, _), .. }) if self.credit.tail == 0 => {
+                    ring.fits(shape.wire)
+                }
+                _ => self.queue.tail.frames.len() + shape.wire <= self.credit.tail,
+            }
     }
 
     /// The fast path, which needs [`has_credit`](Self::has_credit).
     #[inline(always)]
     pub fn gather(&mut self, shape: Shape, payload: &(impl Payload + ?Sized)) {
-        self.credit.messages -= 1;
-        self.credit.bytes -= shape.wire;
-        self.uncounted = (self.uncounted.0 + 1, self.uncounted.1 + shape.bytes);
         match &mut self.link {
-            Some(Link { sink: Sink::Ring(ring, doorbell), .. }) if self.credit.in_ring => {
+            Some(Link { sink: Sink::Ring(ring, doorbell), .. }) if self.credit.tail == 0 => {
                 put_in_ring(ring, doorbell, payload);
             }
             _ => {
@@ -120,41 +129,34 @@ impl Lane {
                 self.queue.tail.messages += 1;
             }
         }
+        self.count(shape);
     }
 
     /// Opens the fast path. The lane must be flushed later.
     pub fn grant_credit(&mut self, core: &Core, usual: usize) {
-        let (mark, queue) = (core.options.send_hwm, &mut self.queue);
-        self.credit = match &mut self.link {
+        let (mark, queue) = (core.options.send_hwm, &self.queue);
+        let (messages, tail) = match &mut self.link {
             Some(Link { sink: Sink::Ring(ring, _), sealer: None, shut: false, .. })
                 if queue.is_empty() =>
             {
-                let window = if ring.prefers_parcel(usual) { Ok(0) } else { ring.open(usual) };
-                let bytes = window.unwrap_or(0).min(CREDIT.1);
-                Credit { messages: CREDIT.0, bytes, in_ring: true }
+                (if ring.is_crowded(usual) { 0 } else { Pages::PIECE / usual }, 0)
             }
-            _ => Credit {
-                messages: mark.messages.saturating_sub(queue.messages()).min(CREDIT.0),
-                bytes: (queue
-                    .tail
-                    .frames
-                    .capacity()
-                    .min(CHUNK)
-                    .saturating_sub(queue.tail.frames.len()))
-                .min(mark.bytes.saturating_sub(queue.bytes()))
-                .min(CREDIT.1),
-                in_ring: false,
-            },
+            _ => {
+                let frames = &queue.tail.frames;
+                let bytes = mark.bytes.saturating_sub(queue.bytes()).min(CREDIT.1);
+                let tail = (frames.len() + bytes).min(frames.capacity()).min(CHUNK);
+                (if tail == 0 { 0 } else { mark.messages.saturating_sub(queue.messages()) }, tail)
+            }
         };
+        self.credit = Credit { messages: self.uncounted_messages + messages.min(CREDIT.0), tail };
     }
 
     /// Closes the fast path, and brings the counters up to date.
     pub fn settle(&mut self) {
         self.credit = Credit::default();
         if let Some(Link { peer, .. }) = &self.link {
-            let (messages, bytes) = mem::take(&mut self.uncounted);
-            peer.0.sent.messages.add(messages);
-            peer.0.sent.bytes.add(bytes);
+            peer.0.sent.messages.add(mem::take(&mut self.uncounted_messages));
+            peer.0.sent.bytes.add(mem::take(&mut self.uncounted_bytes));
         }
     }
 
@@ -191,12 +193,12 @@ impl Lane {
     pub fn put(&mut self, core: &Core, message: Outgoing<'_>, persist: bool) {
         let shape = message.shape;
         self.credit = Credit::default();
-        self.uncounted = (self.uncounted.0 + 1, self.uncounted.1 + shape.bytes);
+        self.count(shape);
         let direct =
             |link: &&mut Link| !link.shut && link.sealer.is_none() && self.queue.is_empty();
         if let Some(link) = self.link.as_mut().filter(direct) {
             if let Sink::Ring(ring, doorbell) = &mut link.sink {
-                if ring.hand_over(&message, shape.wire) {
+                if ring.hand_over(shape.wire, || payload::to_frames(&message)) {
                     link.stalled = false;
                     if ring.reader_seems_to_wait() {
                         doorbell.bytes();
@@ -272,8 +274,7 @@ impl Lane {
 
 #[inline(always)]
 fn put_in_ring(ring: &mut Writer<Pages>, doorbell: &Doorbell, payload: &(impl Payload + ?Sized)) {
-    ring.put(payload);
-    if ring.reader_seems_to_wait() {
+    if ring.put(payload) {
         doorbell.bytes();
     }
 }
@@ -304,7 +305,9 @@ impl Link {
             Sink::Ring(ring, doorbell) => {
                 if hand_over {
                     ring.await_room();
-                    if ring.free(1)? > 0 {
+                    // The doorbell may come while the receiver is away.
+                    core.summon();
+                    if ring.open(1)? > 0 {
                         core.reactor.post(Notice::Writable(self.peer.0.token));
                     }
                 }

@@ -5,7 +5,6 @@
 
 mod backlog;
 mod backstop;
-mod biased;
 mod burst;
 mod connection;
 mod core;
@@ -39,7 +38,7 @@ pub(crate) struct Token(pub usize);
 
 impl Token {
     pub const WAKER: Self = Self(0);
-    pub const TICKER: Self = Self(1);
+    pub const BACKSTOP: Self = Self(1);
 
     pub fn fresh() -> Self {
         static NEXT: AtomicUsize = AtomicUsize::new(2);

@@ -132,7 +132,7 @@ impl Outbox {
         };
         let Some(lane) = lane.filter(|lane| lane.has_credit(shape)) else { return false };
         lane.gather(shape, payload);
-        if let Target::Any = target {
+        if matches!(target, Target::Any) && self.rotation.len() > 1 {
             self.turn = if self.turn + 1 < self.rotation.len() { self.turn + 1 } else { 0 };
         }
         true
@@ -216,7 +216,7 @@ impl Outbox {
             }
         } else {
             self.flush(core, true);
-            self.burst.end(core);
+            self.burst.end();
         }
         self.chosen = chosen;
     }
@@ -358,7 +358,7 @@ impl Outbox {
     }
 
     fn flush(&mut self, core: &Core, delegate: bool) {
-        self.burst.pause(core);
+        core.stage.end();
         self.dirty.retain(|&index| {
             let lane = &mut self.lanes[index];
             let was_full = lane.is_full(core);
@@ -370,14 +370,16 @@ impl Outbox {
 
     /// Flushes for a sender that is not done. Outside a burst, no later flush is certain.
     fn flush_midway(&mut self, core: &Core) {
+        self.burst.pause(core);
         self.flush(core, !self.burst.is_gathering());
         self.burst.resume(core);
     }
 
     pub(super) fn end_burst(&mut self, core: &Core) {
-        self.burst.dense |= self.dirty.iter().any(|&index| self.lanes[index].uncounted.0 > 1);
+        self.burst.dense |=
+            self.dirty.iter().any(|&index| self.lanes[index].uncounted_messages > 1);
         self.flush(core, true);
-        self.burst.end(core);
+        self.burst.end();
     }
 
     /// Flushes one lane, and leaves the rest of it to the reactor.
@@ -401,7 +403,7 @@ impl Outbox {
         }
         if !self.burst.gathers(core) {
             self.flush(core, true);
-            self.burst.end(core);
+            self.burst.end();
         }
     }
 

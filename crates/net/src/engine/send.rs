@@ -36,12 +36,9 @@ impl Sending<'_> {
     #[inline(always)]
     pub fn gather(self, payload: &(impl Payload + ?Sized)) -> bool {
         let (shape, limits) = (Shape::of(payload), self.core.options.limits);
-        (1..=limits.parts).contains(&shape.parts)
+        (shape.parts == 1 || (2..=limits.parts).contains(&shape.parts))
             && shape.bytes <= limits.message_size
-            && self.core.outbox.with(
-                #[inline(always)]
-                |outbox| outbox.gather(self.target, shape, payload),
-            )
+            && self.core.outbox.lock().gather(self.target, shape, payload)
     }
 
     fn offer(self, message: Outgoing<'_>, manner: Manner) -> Result<(), Refusal> {
@@ -89,7 +86,7 @@ impl Sending<'_> {
         if self.gather(payload) {
             return Ok(());
         }
-        Outgoing::with(payload, |message| self.attempt(message, manner))
+        Outgoing::with(payload, move |message| self.attempt(message, manner))
             .unwrap_or(Err(SendError::Full))
     }
 
@@ -103,7 +100,7 @@ impl Sending<'_> {
         if self.gather(payload) {
             return Ok(());
         }
-        Outgoing::with(payload, |message| self.block_slowly(message, deadline()))
+        Outgoing::with(payload, move |message| self.block_slowly(message, deadline()))
     }
 
     fn block_slowly(

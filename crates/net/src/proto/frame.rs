@@ -86,8 +86,11 @@ impl<'a> Iterator for Frames<'a> {
 }
 
 /// The first message in a run of whole messages, and the total length of its parts.
-#[inline]
+#[inline(always)]
 pub(crate) fn first_message(bytes: &[u8]) -> (&[u8], usize) {
+    if let Some(&[0, len]) = bytes.first_chunk() {
+        return (&bytes[..SHORT_HEADER + usize::from(len)], len.into());
+    }
     let (mut frames, mut payload) = (Frames(bytes), 0);
     for (flags, body) in frames.by_ref() {
         payload += body.len();

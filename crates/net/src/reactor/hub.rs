@@ -17,8 +17,10 @@ use crate::engine::{Arrival, Core, LaneId, Token};
 use crate::{Endpoint, Error, Reason, sys};
 
 /// How long a receiver may stay away from the kernel before the reactor reads for it.
-const AWAY: Duration = Duration::from_millis(2);
-/// A ring that is not written for this long, or up to twice that, gives its pages back.
+const AWAY: Duration = Duration::from_millis(10);
+/// How long the reactor then lets a trickle of messages add up, since nobody waits for them.
+const TRICKLE: Duration = Duration::from_millis(2);
+/// A ring that is quiet for this long, or up to twice that, gives its pages back.
 const SWEEP_EVERY: Duration = Duration::from_millis(500);
 
 pub(super) struct Member {
@@ -96,12 +98,10 @@ impl Hub {
     /// Leaves a socket's connections to its receiver for a while, or reads them and watches again.
     fn attend(&mut self, token: Token, attended: bool) {
         let Some(Member { core, .. }) = self.sockets.get(&token) else { return };
-        core.deferred.store(attended, Relaxed);
-        if !attended {
-            core.serve_all();
-        }
-        if attended || core.watch.delegate(&core.reactor.registry, token).is_err() {
-            self.timers.after(Timer::Attend(token), AWAY);
+        let rests = attended || core.serve_all();
+        core.deferred.store(rests, Relaxed);
+        if rests || core.watch.delegate(&core.reactor.registry, token).is_err() {
+            self.timers.after(Timer::Attend(token), if attended { AWAY } else { TRICKLE });
         }
     }
 

@@ -111,19 +111,16 @@ impl Reactor {
         loop {
             let timer = next_timer.map(|at| at.saturating_duration_since(Instant::now()));
             match poll
-                .poll(&mut events, timer.into_iter().chain(self.backstop.ticker.timeout()).min())
+                .poll(&mut events, timer.into_iter().chain(self.backstop.countdown.timeout()).min())
             {
                 Err(error) if error.kind() != io::ErrorKind::Interrupted => {
                     panic!("cannot poll: {error}")
                 }
                 _ => {}
             }
-            if self
-                .backstop
-                .ticker
-                .is_due(events.iter().any(|event| event.token().0 == Token::TICKER.0))
-            {
-                self.backstop.tick(&self.waker);
+            let signalled = events.iter().any(|event| event.token().0 == Token::BACKSTOP.0);
+            if self.backstop.countdown.has_ended(signalled) {
+                self.backstop.flush(&self.waker);
             }
             let mut hub = self.hub.lock();
             events.iter().for_each(|event| hub.on_event(event));
@@ -131,7 +128,7 @@ impl Reactor {
             notices.drain(..).for_each(|notice| hub.on_notice(notice));
             hub.on_time(Instant::now());
             if hub.is_finished() {
-                return self.backstop.clear();
+                return;
             }
             next_timer = hub.timers.next();
         }

@@ -102,11 +102,13 @@ impl Inlet {
         if idle { Err(RecvError::NoRequest) } else { Ok(()) }
     }
 
+    #[cold]
     fn look(&mut self) -> Result<(), RecvError> {
         self.check_expecting()?;
         Waiting::new(&mut [self], &mut drop).look().then_some(()).ok_or(RecvError::Empty)
     }
 
+    #[cold]
     fn block(&mut self, deadline: Option<Instant>) -> Result<(), RecvError> {
         self.check_expecting()?;
         let mut backoff = self.spinner.start(deadline);
@@ -173,7 +175,7 @@ macro_rules! receive {
     ($($handle:ident),*) => {$(
         impl<K: Receives> $handle<K> {
             /// Waits for the next message, taking the peers in turn. It is lent until the next call.
-            #[inline]
+            #[inline(always)]
             pub fn recv(&mut self) -> Result<Received<'_, K>, RecvError> {
                 if !self.inlet.has_next(K::TYPE) {
                     self.inlet.block(None)?;
@@ -182,7 +184,7 @@ macro_rules! receive {
             }
 
             /// [`recv`](Self::recv), or [`RecvError::Empty`] at once.
-            #[inline]
+            #[inline(always)]
             pub fn try_recv(&mut self) -> Result<Received<'_, K>, RecvError> {
                 if !self.inlet.has_next(K::TYPE) {
                     self.inlet.look()?;

@@ -20,13 +20,13 @@ macro_rules! send {
 
             /// Sends a message, and waits if no peer has room for it. A publisher never waits, unless
             /// it is [`lossless`](crate::Options::lossless).
-            #[inline]
+            #[inline(always)]
             pub fn send(&self, message: &(impl Payload + ?Sized)) -> Result<(), SendError> {
                 self.sending().block(message, || None)
             }
 
             /// [`send`](Self::send), or [`SendError::Full`] at once.
-            #[inline]
+            #[inline(always)]
             pub fn try_send(&self, message: &(impl Payload + ?Sized)) -> Result<(), SendError> {
                 self.sending().now(message, Manner::Try)
             }

@@ -137,11 +137,11 @@ impl Wake for Alarm {
     }
 }
 
-/// A periodic event for the reactor, which any thread can start.
+/// A timer for the reactor, which any thread can start or move.
 #[derive(Debug)]
-pub(crate) struct Ticker(OwnedFd);
+pub(crate) struct Countdown(OwnedFd);
 
-impl Ticker {
+impl Countdown {
     pub fn new(registry: &Registry, token: Token) -> io::Result<Self> {
         let flags = TimerfdFlags::CLOEXEC | TimerfdFlags::NONBLOCK;
         let timer = rustix::time::timerfd_create(TimerfdClockId::Monotonic, flags)?;
@@ -149,20 +149,22 @@ impl Ticker {
         Ok(Self(timer))
     }
 
-    pub fn set(&self, period: Option<Duration>, _: &mio::Waker) {
-        let period = period.and_then(|period| period.try_into().ok()).unwrap_or(ZERO);
-        let setting = Itimerspec { it_interval: period, it_value: period };
+    pub fn start(&self, end: Instant, _: &mio::Waker) {
+        // Zero would stop it.
+        let left = end.saturating_duration_since(Instant::now()).max(Duration::from_nanos(1));
+        let it_value = left.try_into().expect("the wait is short");
+        let setting = Itimerspec { it_interval: ZERO, it_value };
         rustix::time::timerfd_settime(&self.0, TimerfdTimerFlags::empty(), &setting)
-            .expect("the timer and its period are valid");
+            .expect("the timer and its setting are valid");
     }
 
-    /// The longest that the reactor may sleep for the ticker's sake.
+    /// The longest that the reactor may sleep for the timer's sake.
     pub fn timeout(&self) -> Option<Duration> {
         None
     }
 
-    /// Whether it is time for a tick, given whether the reactor had an event for it.
-    pub fn is_due(&self, signalled: bool) -> bool {
+    /// Whether it has just ended, given whether the reactor had an event for it.
+    pub fn has_ended(&self, signalled: bool) -> bool {
         signalled && rustix::io::read(&self.0, &mut [0; 8]).is_ok()
     }
 }

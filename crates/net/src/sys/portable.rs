@@ -2,12 +2,11 @@
 
 use std::io::{self, IoSlice, Read, Write};
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 use mio::Registry;
 use tightloop_sync::Sleeper;
+use tightloop_sync::shim::Mutex;
 
 use crate::engine::Token;
 use crate::transport::{Stream, either};
@@ -58,26 +57,27 @@ impl Alarm {
     pub fn sleep<'a>(&'a self, _: impl Iterator<Item = &'a Watch>, _: Option<Instant>) {}
 }
 
-/// Ticks as often as the reactor's timeout allows.
+/// A timer as fine as the reactor's timeout.
 #[derive(Debug)]
-pub(crate) struct Ticker(AtomicBool);
+pub(crate) struct Countdown(Mutex<Option<Instant>>);
 
-impl Ticker {
+impl Countdown {
     pub fn new(_: &Registry, _: Token) -> io::Result<Self> {
-        Ok(Self(AtomicBool::new(false)))
+        Ok(Self(Mutex::default()))
     }
 
-    pub fn set(&self, period: Option<Duration>, reactor: &mio::Waker) {
-        self.0.store(period.is_some(), SeqCst);
-        let _ = reactor.wake();
+    pub fn start(&self, end: Instant, reactor: &mio::Waker) {
+        if self.0.lock().replace(end).is_none_or(|old| end < old) {
+            let _ = reactor.wake();
+        }
     }
 
     pub fn timeout(&self) -> Option<Duration> {
-        self.0.load(SeqCst).then_some(Duration::from_micros(100))
+        self.0.lock().map(|end| end.saturating_duration_since(Instant::now()))
     }
 
-    pub fn is_due(&self, _: bool) -> bool {
-        self.0.load(SeqCst)
+    pub fn has_ended(&self, _: bool) -> bool {
+        self.0.lock().take_if(|end| *end <= Instant::now()).is_some()
     }
 }
 

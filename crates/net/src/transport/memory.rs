@@ -1,4 +1,4 @@
-//! The pages of one ring: four words, each on a cache line pair of its own, and then the bytes.
+//! The pages of one ring: its words, and then the bytes.
 
 use std::io;
 use std::ops::Range;
@@ -14,8 +14,9 @@ use tightloop_shm::segment::Segment;
 use super::parcels::Parcels;
 use super::ring::{Memory, Word};
 
-const WORD_SPACING: usize = 128;
-const DATA: usize = 4 * WORD_SPACING;
+/// Where each [`Word`] lies. Only the two that are read together share a pair of cache lines.
+const WORDS: [usize; 5] = [0, 8, 128, 256, 384];
+const DATA: usize = 512;
 const LEN: usize = DATA + Pages::CAPACITY;
 
 enum Mapping {
@@ -66,25 +67,17 @@ impl Pages {
     }
 
     #[inline(always)]
-    #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
-    pub(super) fn prefetch_for_writing(&self, offset: usize) {
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: a prefetch has no effect that a program can see, and every x86-64 decodes this one.
-        unsafe {
-            std::arch::asm!("prefetchw [{}]", in(reg) self.byte(offset), options(nostack, readonly, preserves_flags));
-        }
-    }
-
-    #[inline(always)]
     fn word(&self, word: Word) -> &AtomicU64 {
         // SAFETY: the word is aligned, within the mapping, and only ever accessed atomically.
-        unsafe { AtomicU64::from_ptr(self.base.add(word as usize * WORD_SPACING).cast()) }
+        unsafe { AtomicU64::from_ptr(self.base.add(WORDS[word as usize]).cast()) }
     }
 }
 
 impl Memory for Pages {
-    /// Several of the reader's bites, and still within a core's second-level cache.
-    const CAPACITY: usize = 512 << 10;
+    /// More than a core's own caches hold, since a line that the reader still has is slow to write.
+    const CAPACITY: usize = 4 << 20;
+    const PIECE: usize = 128 << 10;
+    const QUIET: usize = 8 << 10;
 
     #[inline(always)]
     fn load(&self, word: Word, order: Ordering) -> u64 {
@@ -121,6 +114,14 @@ impl Memory for Pages {
     #[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
     fn commit(&self, range: Range<usize>) -> io::Result<()> {
         match &*self.mapping {
+            #[cfg(target_os = "linux")]
+            Mapping::Private(map, _) => {
+                // It only saves a fault for each page.
+                let advice = memmap2::Advice::PopulateWrite;
+                let _ = map.advise_range(advice, DATA + range.start, range.len());
+                Ok(())
+            }
+            #[cfg(not(target_os = "linux"))]
             Mapping::Private(..) => Ok(()),
             #[cfg(target_os = "linux")]
             Mapping::Shared(segment) => segment.commit(DATA + range.start..DATA + range.end),
@@ -137,7 +138,6 @@ impl Memory for Pages {
     }
 
     fn release(&self) {
-        self.parcels().into_iter().for_each(Parcels::drop_spares);
         // A failure only leaves the pages in place.
         match &*self.mapping {
             #[cfg(unix)]

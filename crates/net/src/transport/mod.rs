@@ -8,7 +8,7 @@ mod stream;
 
 pub(crate) use memory::Pages;
 pub(crate) use pipe::{Doorbell, Pipe, Sink, Source};
-pub(crate) use ring::Writer;
+pub(crate) use ring::{Memory, Writer};
 pub(crate) use stream::Stream;
 #[cfg(not(target_os = "linux"))]
 pub(crate) use stream::either;

@@ -9,9 +9,6 @@ use crate::Transport;
 use crate::engine::{Core, Token};
 use crate::reactor::Notice;
 
-/// A long write is published in steps, so that the reader copies while the writer still does.
-const PUBLISH_EVERY: usize = 64 << 10;
-
 /// On the socket of an upgraded connection: there are bytes in the ring.
 const BYTES: u8 = b'B';
 /// There is room in the ring.
@@ -74,10 +71,10 @@ impl Sink {
             Self::Ring(ring, doorbell) => (ring, doorbell),
         };
         let mut total = 0;
-        for step in pieces.iter().flat_map(|piece| piece.chunks(PUBLISH_EVERY)) {
-            let written = ring.write(step)?;
+        for piece in pieces {
+            let written = ring.write(piece)?;
             total += written;
-            if written < step.len() {
+            if written < piece.len() {
                 break;
             }
         }

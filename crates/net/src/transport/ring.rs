@@ -3,30 +3,40 @@
 //! Each side keeps its own position and trusts nothing that it reads from the shared words, so the
 //! worst that another process can do is garble the stream. A side that wants a doorbell raises its
 //! flag, fences and looks again; the other moves its position, fences and takes the flag down.
+//!
+//! The writer ends a lap where it likes, and both positions then jump to the start of the next. So a
+//! quiet connection goes round a few pages, and a busy one earns longer laps.
 
-use std::io;
+#[cfg(all(test, tightloop_loom))]
+mod loom_models;
+#[cfg(all(test, not(tightloop_loom)))]
+mod tests;
+
 use std::ops::Range;
+use std::{io, mem};
 
+use tightloop_sync::prefetch;
 use tightloop_sync::shim::atomic::Ordering::{self, Acquire, Relaxed, Release, SeqCst};
 use tightloop_sync::shim::atomic::fence;
 
 use super::Pages;
-use super::parcels::{PARCEL_FROM, Parcels};
+use super::parcels::Parcels;
 use crate::payload::{self, Shape};
 use crate::{Payload, pool};
 
 /// How far ahead the writer asks for the cache lines that the reader had last.
 const LOOK_AHEAD: usize = 2048;
-/// Pages are committed this many bytes at first, so that a quiet connection takes few, and then in
-/// doubling steps.
-const COMMIT_STEP: usize = 8 << 10;
+/// A long lap doubles after this many, so that page faults stay a small part of the work.
+const LAPS_TO_GROW: u64 = 3;
 
-/// The shared words, in the order in which they lie.
+/// The shared words.
 #[derive(Clone, Copy)]
 pub(crate) enum Word {
-    /// Bytes written since the start.
+    /// The writer's position. It is never published between a jump and the next byte.
     Tail,
-    /// Bytes read since the start.
+    /// The position of the latest jump, which `Tail` publishes.
+    Jump,
+    /// The reader's position.
     Head,
     ReaderWaits,
     WriterWaits,
@@ -34,8 +44,12 @@ pub(crate) enum Word {
 
 /// Where a ring lives. Loom's atomics cannot overlay a mapping, so its model has its own.
 pub(crate) trait Memory {
-    /// A power of two.
+    /// The longest lap. Like the other two, a power of two.
     const CAPACITY: usize;
+    /// The most that is written in one piece. A lap that has unread bytes grows to two of these.
+    const PIECE: usize;
+    /// The shortest lap.
+    const QUIET: usize;
 
     fn load(&self, word: Word, order: Ordering) -> u64;
     fn store(&self, word: Word, value: u64, order: Ordering);
@@ -73,15 +87,26 @@ fn take(memory: &impl Memory, flag: Word) -> bool {
     memory.load(flag, Relaxed) != 0 && memory.lower(flag)
 }
 
+/// The start of the lap after `position`, unless it is one.
+fn next_lap<M: Memory>(position: u64) -> u64 {
+    position.next_multiple_of(M::CAPACITY as u64)
+}
+
 pub(crate) struct Writer<M> {
     memory: M,
     tail: u64,
+    /// Up to here, the bytes after `tail` are free and in one piece.
+    limit: u64,
     /// The reader's position, as last seen.
     head: u64,
-    /// The bytes after `tail` that are free, committed and in one piece.
-    window: usize,
-    /// The positions that have had pages since the last release. One lap covers all.
-    committed: Range<u64>,
+    jump: u64,
+    /// How many bytes have pages.
+    lap: usize,
+    /// The sum of the jumps.
+    skipped: u64,
+    /// How many bytes had been written when the lap last grew, and at the last sweep.
+    grown_at: u64,
+    swept_at: u64,
 }
 
 impl<M: Memory> Writer<M> {
@@ -89,76 +114,129 @@ impl<M: Memory> Writer<M> {
     ///
     /// This process makes no other writer of `memory`, which is zeroed.
     pub unsafe fn new(memory: M) -> Self {
-        Self { memory, tail: 0, head: 0, window: 0, committed: 0..0 }
+        Self {
+            memory,
+            tail: 0,
+            limit: 0,
+            head: 0,
+            jump: 0,
+            lap: 0,
+            skipped: 0,
+            grown_at: 0,
+            swept_at: 0,
+        }
     }
 
-    /// The free bytes. It asks the reader only if fewer than `wanted` are known.
-    pub fn free(&mut self, wanted: usize) -> io::Result<usize> {
-        if M::CAPACITY - ((self.tail - self.head) as usize) < wanted {
-            let head = self.memory.load(Word::Head, Acquire);
-            if !(self.head..=self.tail).contains(&head) {
-                return Err(corrupt());
-            }
-            self.head = head;
+    #[inline(always)]
+    fn offset(&self) -> usize {
+        self.tail as usize % M::CAPACITY
+    }
+
+    fn written(&self) -> u64 {
+        self.tail - self.skipped
+    }
+
+    /// How far behind the reader was. One that stands at the jump is as good as past it.
+    fn lead(&self) -> usize {
+        let head = if self.head == self.jump { next_lap::<M>(self.head) } else { self.head };
+        (self.tail - head) as usize
+    }
+
+    fn find_reader(&mut self) -> io::Result<()> {
+        let head = self.memory.load(Word::Head, Acquire);
+        let skipped = self.jump < head && head < next_lap::<M>(self.jump);
+        if skipped || !(self.head..=self.tail).contains(&head) {
+            return Err(corrupt());
         }
-        Ok(M::CAPACITY - (self.tail - self.head) as usize)
+        self.head = head;
+        Ok(())
     }
 
     /// Makes room for up to `wanted` bytes in one piece, and returns how many there are.
     pub fn open(&mut self, wanted: usize) -> io::Result<usize> {
-        let offset = self.tail as usize % M::CAPACITY;
-        self.window = 0;
-        let mut window = self.free(wanted)?.min(M::CAPACITY - offset);
-        if self.resident() < M::CAPACITY {
-            if self.committed.end < self.tail + wanted.min(window) as u64 {
-                let step = wanted.min(window).max(self.resident());
-                let end = (offset + step).next_multiple_of(COMMIT_STEP);
-                let end = end.min(M::CAPACITY);
-                self.memory.commit(offset..end)?;
-                self.committed.end = self.tail + (end - offset) as u64;
+        let wanted = wanted.min(M::PIECE);
+        let room = |this: &Self| (M::CAPACITY - this.lead()).min(this.lap - this.offset());
+        if room(self) < wanted {
+            self.find_reader()?;
+            if self.lap - self.offset() < wanted {
+                self.turn_or_grow(wanted)?;
             }
-            window = window.min((self.committed.end - self.tail) as usize);
         }
-        self.window = window;
+        let window = room(self);
+        self.limit = self.tail + window as u64;
         Ok(window)
+    }
+
+    /// Deals with a lap that lacks `wanted` bytes, unless the reader is in the way.
+    fn turn_or_grow(&mut self, wanted: usize) -> io::Result<()> {
+        let grows = if self.lead() == 0 {
+            self.lap < wanted
+        } else {
+            self.lap < 2 * M::PIECE
+                || self.written() - self.grown_at >= LAPS_TO_GROW * self.lap as u64
+        };
+        if grows && self.lap < M::CAPACITY {
+            let lap = (self.offset() + wanted).next_power_of_two().max(M::QUIET);
+            self.memory.commit(self.lap..lap)?;
+            (self.lap, self.grown_at) = (lap, self.written());
+        } else if self.lead() == 0 || self.lead() + wanted <= self.offset() {
+            self.turn();
+        }
+        Ok(())
+    }
+
+    /// Jumps to the next lap. The reader is in this one, so it is done with the last jump.
+    fn turn(&mut self) {
+        let next = next_lap::<M>(self.tail);
+        if next > self.tail {
+            self.memory.store(Word::Jump, self.tail, Relaxed);
+            (self.jump, self.skipped) = (self.tail, self.skipped + (next - self.tail));
+            self.tail = next;
+        }
     }
 
     /// Takes `len` bytes of the window, and returns their offset. The reader has moved past them.
     #[inline(always)]
     fn claim(&mut self, len: usize) -> usize {
-        self.window = self.window.checked_sub(len).expect("the window was opened");
-        let offset = self.tail as usize % M::CAPACITY;
+        assert!(self.tail + len as u64 <= self.limit, "the window was opened");
+        let offset = self.offset();
         self.tail += len as u64;
         offset
     }
 
-    /// Copies and publishes as much of `bytes` as fits.
+    /// Copies and publishes as much of `bytes` as fits, a piece at a time so that the reader can
+    /// copy meanwhile.
     pub fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let mut rest = bytes;
-        while !rest.is_empty() && self.open(rest.len())? > 0 {
-            let piece = rest.split_off(..self.window.min(rest.len())).unwrap_or_default();
-            let offset = self.claim(piece.len());
+        while !rest.is_empty()
+            && let window @ 1.. = self.open(rest.len())?
+        {
+            let len = window.min(rest.len()).min(M::PIECE);
+            let (offset, piece) = (self.claim(len), rest.split_off(..len).unwrap_or_default());
             // SAFETY: the bytes are claimed.
             unsafe { self.memory.write(offset, piece) };
+            self.memory.store(Word::Tail, self.tail, Release);
         }
-        self.memory.store(Word::Tail, self.tail, Release);
         Ok(bytes.len() - rest.len())
     }
 
     /// Whether a message of `len` bytes has no room yet, or if it is long, no room to get going.
     pub fn is_crowded(&mut self, len: usize) -> bool {
-        let wanted = gap::<M>(len);
-        self.free(wanted).is_ok_and(|free| free < wanted)
+        self.open(len).is_ok_and(|window| window < len.min(M::PIECE))
     }
 
-    /// Publishes a parcel, for which the ring is not crowded.
-    fn post(&mut self, frames: Vec<u8>) {
-        let end = self.tail + gap::<M>(frames.len()) as u64;
-        self.memory.parcels().expect("the ring takes parcels").post(self.tail, frames);
-        (self.tail, self.window) = (end, 0);
-        // Private pages need no commitment, and this has the spare buffers swept.
-        self.committed.end = self.committed.end.max(end);
-        self.memory.store(Word::Tail, end, Release);
+    /// Hands over the `len` bytes that `frames` makes, if they are longer than the ring and there is
+    /// a place for them, and says whether it did.
+    pub fn hand_over(&mut self, len: usize, frames: impl FnOnce() -> Vec<u8>) -> bool {
+        let has_place = len > M::CAPACITY
+            && self.memory.parcels().is_some_and(Parcels::has_place)
+            && self.open(1).is_ok_and(|window| window > 0);
+        if let Some(parcels) = self.memory.parcels().filter(|_| has_place) {
+            parcels.post(self.tail, frames());
+            self.claim(1);
+            self.memory.store(Word::Tail, self.tail, Release);
+        }
+        has_place
     }
 
     /// Whether the reader's doorbell must be rung for what has been published.
@@ -179,63 +257,41 @@ impl<M: Memory> Writer<M> {
         raise(&self.memory, Word::WriterWaits);
     }
 
-    pub fn position(&self) -> u64 {
-        self.tail
-    }
-
-    fn resident(&self) -> usize {
-        (self.committed.end - self.committed.start) as usize
-    }
-
     /// Whether it has more pages than a quiet connection needs.
     pub fn is_warm(&self) -> bool {
-        self.resident() > COMMIT_STEP
+        self.lap > M::QUIET
     }
 
-    /// Gives the pages back, unless bytes are unread.
-    pub fn cool(&mut self) {
-        if self.free(M::CAPACITY).is_ok_and(|free| free == M::CAPACITY) {
+    /// Gives the pages back if all has been read, and less than a lap written since the last sweep.
+    pub fn sweep(&mut self) {
+        let written = self.written();
+        let is_quiet = written - mem::replace(&mut self.swept_at, written) < self.lap as u64;
+        if is_quiet && self.is_warm() && self.find_reader().is_ok() && self.lead() == 0 {
+            self.turn();
             self.memory.release();
-            (self.window, self.committed) = (0, self.tail..self.tail);
+            (self.limit, self.lap) = (0, 0);
         }
     }
 }
 
 impl Writer<Pages> {
-    /// Publishes a message, for which [`open`](Self::open) has made room.
+    /// Whether [`open`](Self::open) has made room for `len` bytes.
     #[inline(always)]
-    pub fn put(&mut self, payload: &(impl Payload + ?Sized)) {
+    pub fn fits(&self, len: usize) -> bool {
+        self.tail + len as u64 <= self.limit
+    }
+
+    /// Publishes a message that [`fits`](Self::fits), and says whether the reader seems to wait.
+    #[inline(always)]
+    pub fn put(&mut self, payload: &(impl Payload + ?Sized)) -> bool {
         let offset = self.claim(Shape::of(payload).wire);
-        let tail = self.tail;
-        if self.window > LOOK_AHEAD {
-            self.memory.prefetch_for_writing(tail as usize % Pages::CAPACITY + LOOK_AHEAD);
-        }
+        let (tail, bytes) = (self.tail, self.memory.byte(offset));
+        prefetch::for_writing(bytes.wrapping_add(LOOK_AHEAD));
         // SAFETY: the bytes are claimed.
-        unsafe { payload::encode(payload, self.memory.byte(offset)) };
+        unsafe { payload::encode(payload, bytes) };
         self.memory.store(Word::Tail, tail, Release);
+        self.reader_seems_to_wait()
     }
-
-    /// Whether a message of `len` bytes is better handed over than copied.
-    pub fn prefers_parcel(&self, len: usize) -> bool {
-        len >= PARCEL_FROM && self.memory.parcels().is_some()
-    }
-
-    /// Hands a message over as a parcel if that is better and there is room, and says whether it did.
-    pub fn hand_over(&mut self, payload: &(impl Payload + ?Sized), len: usize) -> bool {
-        let handed = self.prefers_parcel(len) && !self.is_crowded(len);
-        if handed {
-            let mut frames = Vec::new();
-            pool::reserve(&mut frames, len);
-            payload::append(payload, &mut frames);
-            self.post(frames);
-        }
-        handed
-    }
-}
-
-/// How much of a ring a parcel of `len` bytes takes up.
-fn gap<M: Memory>(len: usize) -> usize {
-    len.min(M::CAPACITY / 2)
 }
 
 pub(crate) struct Reader<M> {
@@ -243,8 +299,8 @@ pub(crate) struct Reader<M> {
     head: u64,
     /// The writer's position, as last seen.
     tail: u64,
-    /// Which half lap `head` was in when the writer's flag was last looked at.
-    half: u64,
+    /// Which piece `head` was in when the writer's flag was last looked at.
+    piece: u64,
 }
 
 impl<M: Memory> Reader<M> {
@@ -252,7 +308,7 @@ impl<M: Memory> Reader<M> {
     ///
     /// This process makes no other reader of `memory`, and nothing has been read from it.
     pub unsafe fn new(memory: M) -> Self {
-        Self { memory, head: 0, tail: 0, half: 0 }
+        Self { memory, head: 0, tail: 0, piece: 0 }
     }
 
     #[inline]
@@ -268,44 +324,40 @@ impl<M: Memory> Reader<M> {
         if self.is_empty() {
             return Ok(());
         }
-        let Some(parcels) = self.memory.parcels() else { return self.copy(buffer, limit) };
-        if let before @ 1.. = parcels.next() - self.head {
-            return self.copy(buffer, before.min(limit as u64) as usize);
+        let jump = self.memory.load(Word::Jump, Relaxed);
+        if jump == self.head {
+            self.head = next_lap::<M>(jump);
         }
-        let frames = parcels.collect();
-        self.head += gap::<M>(frames.len()) as u64;
-        self.memory.store(Word::Head, self.head, Release);
-        if buffer.is_empty() {
-            pool::recycle(std::mem::replace(buffer, frames));
-        } else {
-            buffer.extend_from_slice(&frames);
-        }
-        Ok(())
-    }
-
-    fn copy(&mut self, buffer: &mut Vec<u8>, limit: usize) -> io::Result<()> {
-        let unread = self.tail.wrapping_sub(self.head);
-        if unread > M::CAPACITY as u64 {
+        if self.tail.wrapping_sub(self.head) > M::CAPACITY as u64 {
             return Err(corrupt());
         }
-        let (len, offset) = (limit.min(unread as usize), self.head as usize % M::CAPACITY);
-        let first = len.min(M::CAPACITY - offset);
-        // SAFETY: both ranges are within the capacity, published, and not yet given back.
-        unsafe {
-            self.memory.append_to(offset..offset + first, buffer);
-            self.memory.append_to(0..len - first, buffer);
+        let parcel = self.memory.parcels().map_or(u64::MAX, Parcels::next);
+        if let Some(parcels) = self.memory.parcels().filter(|_| parcel == self.head) {
+            let frames = parcels.collect();
+            self.head += 1;
+            if buffer.is_empty() {
+                pool::recycle(mem::replace(buffer, frames));
+            } else {
+                buffer.extend_from_slice(&frames);
+            }
+        } else {
+            let end = self.tail.min(parcel).min(if jump > self.head { jump } else { u64::MAX });
+            let offset = self.head as usize % M::CAPACITY;
+            let len = limit.min((end - self.head) as usize).min(M::CAPACITY - offset);
+            // SAFETY: the range is within the capacity, published, and not yet given back.
+            unsafe { self.memory.append_to(offset..offset + len, buffer) };
+            self.head += len as u64;
         }
-        self.head += len as u64;
         self.memory.store(Word::Head, self.head, Release);
         Ok(())
     }
 
     /// Whether the writer's doorbell must be rung for the room that reads have made.
     pub fn writer_waits(&mut self) -> bool {
-        // A waiting writer saw the ring full, so one look for each half of it that is read is enough,
-        // and spares small exchanges the fence.
-        let half = self.head / (M::CAPACITY as u64 / 2);
-        if std::mem::replace(&mut self.half, half) == half {
+        // A writer that waits is more than a piece ahead, so one look for each piece is enough, and
+        // spares small exchanges the fence.
+        let piece = self.head / M::PIECE as u64;
+        if mem::replace(&mut self.piece, piece) == piece {
             return false;
         }
         fence(SeqCst);
@@ -316,186 +368,5 @@ impl<M: Memory> Reader<M> {
     pub fn await_bytes(&mut self) -> bool {
         raise(&self.memory, Word::ReaderWaits);
         self.is_empty()
-    }
-}
-
-#[cfg(all(test, tightloop_loom))]
-mod loom_models {
-    use tightloop_sync::loom;
-    use tightloop_sync::shim::atomic::AtomicU64;
-    use tightloop_sync::shim::{Arc, UnsafeCell, thread};
-
-    use super::*;
-
-    #[derive(Default)]
-    struct Cells {
-        words: [AtomicU64; 4],
-        bytes: [UnsafeCell<u8>; 2],
-        parcels: Parcels,
-    }
-
-    #[derive(Clone)]
-    struct Model(Arc<Cells>);
-
-    // SAFETY: loom fails the model if two accesses to a byte race.
-    unsafe impl Send for Model {}
-
-    impl Memory for Model {
-        const CAPACITY: usize = 2;
-
-        fn load(&self, word: Word, order: Ordering) -> u64 {
-            self.0.words[word as usize].load(order)
-        }
-
-        fn store(&self, word: Word, value: u64, order: Ordering) {
-            // Loom orders an exchange against another thread's plain store more loosely than the
-            // memory model does.
-            self.0.words[word as usize].swap(value, order);
-        }
-
-        fn lower(&self, word: Word) -> bool {
-            self.0.words[word as usize].swap(0, Relaxed) != 0
-        }
-
-        unsafe fn write(&self, offset: usize, bytes: &[u8]) {
-            for (cell, &byte) in self.0.bytes[offset..].iter().zip(bytes) {
-                // SAFETY: loom checks it.
-                cell.with_mut(|cell| unsafe { *cell = byte });
-            }
-        }
-
-        unsafe fn append_to(&self, range: Range<usize>, buffer: &mut Vec<u8>) {
-            // SAFETY: loom checks it.
-            buffer
-                .extend(self.0.bytes[range].iter().map(|cell| cell.with(|cell| unsafe { *cell })));
-        }
-
-        fn commit(&self, _: Range<usize>) -> io::Result<()> {
-            Ok(())
-        }
-
-        fn parcels(&self) -> Option<&Parcels> {
-            Some(&self.0.parcels)
-        }
-
-        fn release(&self) {}
-    }
-
-    fn ring() -> (Writer<Model>, Reader<Model>) {
-        let memory = Model(Arc::new(Cells::default()));
-        // SAFETY: there is one of each.
-        unsafe { (Writer::new(memory.clone()), Reader::new(memory)) }
-    }
-
-    #[test]
-    fn parcels_keep_their_place_among_the_bytes() {
-        loom::model(|| {
-            let (mut writer, mut reader) = ring();
-            let writing = thread::spawn(move || {
-                writer.write(&[1]).unwrap();
-                for frames in [vec![2, 3], vec![4]] {
-                    while writer.is_crowded(frames.len()) {
-                        thread::yield_now();
-                    }
-                    writer.post(frames);
-                }
-            });
-            let mut received = Vec::new();
-            while received.len() < 4 {
-                while reader.is_empty() {
-                    thread::yield_now();
-                }
-                reader.read(&mut received, 2).unwrap();
-            }
-            writing.join().unwrap();
-            assert_eq!(received, [1, 2, 3, 4]);
-        });
-    }
-
-    /// A lost doorbell is a deadlock, which loom reports.
-    #[test]
-    fn bytes_arrive_in_order_and_no_doorbell_is_lost() {
-        let mut model = loom::model::Builder::new();
-        model.preemption_bound = Some(3);
-        model.check(|| {
-            let (mut writer, mut reader) = ring();
-            let bells = std::sync::Arc::new([loom::sync::Notify::new(), loom::sync::Notify::new()]);
-            let their_bells = bells.clone();
-            let writing = thread::spawn(move || {
-                let mut rest = &[1, 2, 3][..];
-                while !rest.is_empty() {
-                    rest = &rest[writer.write(rest).unwrap()..];
-                    if writer.reader_waits() {
-                        their_bells[0].notify();
-                    }
-                    if !rest.is_empty() {
-                        writer.await_room();
-                        if writer.free(1).unwrap() == 0 {
-                            their_bells[1].wait();
-                        }
-                    }
-                }
-            });
-            let mut received = Vec::new();
-            while received.len() < 3 {
-                if reader.is_empty() && reader.await_bytes() {
-                    bells[0].wait();
-                }
-                reader.read(&mut received, 2).unwrap();
-                if reader.writer_waits() {
-                    bells[1].notify();
-                }
-            }
-            writing.join().unwrap();
-            assert_eq!(received, [1, 2, 3]);
-        });
-    }
-}
-
-#[cfg(all(test, not(tightloop_loom)))]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-
-    fn ring() -> (Pages, Writer<Pages>, Reader<Pages>) {
-        let pages = Pages::private().unwrap();
-        // SAFETY: there is one of each.
-        unsafe { (pages.clone(), Writer::new(pages.clone()), Reader::new(pages)) }
-    }
-
-    proptest! {
-        #![proptest_config(crate::proto::tests::seeded(32))]
-
-        #[test]
-        fn the_stream_survives_any_mix_of_writes_reads_and_releases(
-            steps in prop::collection::vec((0..400_000usize, 0..500_000usize), 1..12),
-        ) {
-            let (_, mut writer, mut reader) = ring();
-            let (mut sent, mut received) = (Vec::new(), Vec::new());
-            let pattern = (0..=250).collect::<Vec<u8>>().repeat(1600);
-            for (write, read) in steps {
-                let written = writer.write(&pattern[..write]).unwrap();
-                prop_assert_eq!(written, write.min(Pages::CAPACITY + received.len() - sent.len()));
-                sent.extend_from_slice(&pattern[..written]);
-                reader.read(&mut received, read).unwrap();
-                writer.cool();
-            }
-            while !reader.is_empty() {
-                reader.read(&mut received, usize::MAX).unwrap();
-            }
-            prop_assert!(sent == received);
-        }
-    }
-
-    #[test]
-    fn a_position_that_cannot_be_is_an_error() {
-        for garbage in [Pages::CAPACITY as u64 + 1, u64::MAX] {
-            let (pages, mut writer, mut reader) = ring();
-            pages.store(Word::Tail, garbage, Relaxed);
-            pages.store(Word::Head, garbage, Relaxed);
-            assert!(reader.read(&mut Vec::new(), 10).is_err());
-            assert!(writer.write(&vec![0; Pages::CAPACITY + 1]).is_err());
-        }
     }
 }

@@ -180,17 +180,13 @@ impl Outbox {
         }
     }
 
-    /// Gives back the pages of rings that were not written since the last sweep, and returns whether
-    /// another is needed.
+    /// Gives back the pages of quiet rings, and returns whether another sweep is needed.
     pub fn sweep(&mut self, core: &Core) -> bool {
         let mut warm = false;
         for (_, lane) in &mut self.lanes {
             lane.settle();
-            if let Some(Link { sink: Sink::Ring(ring, _), swept_at, .. }) = &mut lane.link {
-                if std::mem::replace(swept_at, ring.position()) == ring.position() && ring.is_warm()
-                {
-                    ring.cool();
-                }
+            if let Some(Link { sink: Sink::Ring(ring, _), .. }) = &mut lane.link {
+                ring.sweep();
                 warm |= ring.is_warm();
             }
         }
