@@ -5,8 +5,8 @@
 //! it with a plain load, and no wake-up can fall between a check and a sleep.
 
 use std::collections::VecDeque;
+use std::task::Waker;
 
-use tightloop_sync::Sleeper;
 use tightloop_sync::shim::atomic::Ordering::{Acquire, Relaxed, Release};
 use tightloop_sync::shim::atomic::{AtomicBool, AtomicUsize};
 
@@ -71,16 +71,16 @@ impl<T> End<T> {
     }
 
     #[inline(always)]
-    fn next_to_wake(&mut self) -> Option<(Sleeper, bool)> {
+    fn next_to_wake(&mut self) -> Option<(Waker, bool)> {
         if self.saturated {
             return None;
         }
-        let Waiter { sleeper, role } = self.waiters.pop()?;
+        let Waiter { waker, role } = self.waiters.pop()?;
         if matches!(role, Role::Blocked) {
             self.roused += 1;
             self.saturated = cfg!(tightloop_loom) || self.roused as usize >= cores() / 2;
         }
-        Some((sleeper, role.is_sure_to_act()))
+        Some((waker, role.is_sure_to_act()))
     }
 
     #[inline(always)]
@@ -277,7 +277,7 @@ impl<T> Queue<T> {
         });
         for end in awaited.then_some(&self.back).into_iter().chain([&self.front]) {
             while let Some(waiter) = end.with(|end| end.waiters.pop()) {
-                waiter.sleeper.wake();
+                waiter.waker.wake();
             }
         }
         was_open
@@ -320,13 +320,14 @@ impl<T> Queue<T> {
     }
 
     #[inline(always)]
-    pub(super) fn enlist(&self, side: Side, sleeper: Sleeper, role: &Role) -> Option<Ticket> {
-        // A sleeper that is refused is dropped after this guard, since that may run any code.
+    pub(super) fn enlist(&self, side: Side, waker: Waker, role: &Role) -> Option<Ticket> {
+        // A waker that is refused is dropped after this guard, since that may run any code.
         let mut end = self.awaited_by(side).lock();
         if self.available(side) > 0 {
             return None;
         }
-        Some(end.waiters.push(Waiter { sleeper, role: role.clone() }))
+        let role = role.clone();
+        Some(end.waiters.push(Waiter { waker, role }))
     }
 
     #[inline]
@@ -353,10 +354,10 @@ impl<T> Queue<T> {
     #[inline(never)]
     pub(super) fn wake(&self, side: Side, mut count: usize) {
         while count > 0
-            && let Some((sleeper, sure)) = self.awaited_by(side).with(End::next_to_wake)
+            && let Some((waker, sure)) = self.awaited_by(side).with(End::next_to_wake)
         {
             count -= usize::from(sure);
-            sleeper.wake();
+            waker.wake();
         }
     }
 }

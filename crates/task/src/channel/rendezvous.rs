@@ -6,14 +6,15 @@
 //! receiver can take.
 
 use std::collections::VecDeque;
+use std::task::Waker;
 use std::time::Instant;
 
 use tightloop_sync::shim::atomic::AtomicU32;
 use tightloop_sync::shim::atomic::Ordering::Relaxed;
-use tightloop_sync::{Sleeper, Spinner, park_until};
+use tightloop_sync::{Spinner, park_until};
 
 use super::error::Refusal;
-use super::wait::{Role, Side, Waiter, in_time};
+use super::wait::{Role, Side, Waiter, in_time, thread_waker};
 use crate::lock::Lock;
 use crate::waiters::{Ticket, Waiters};
 
@@ -42,7 +43,7 @@ struct State<T> {
     invited: bool,
     closed: bool,
     rest: VecDeque<T>,
-    offerer: Option<Sleeper>,
+    offerer: Option<Waker>,
     receivers: Waiters<Waiter>,
     senders: Waiters<Waiter>,
 }
@@ -123,7 +124,7 @@ impl<T> State<T> {
     }
 
     /// The next receiver to wake, and whether it is sure to look at this channel.
-    fn pop_receiver(&mut self) -> Option<(Sleeper, bool)> {
+    fn pop_receiver(&mut self) -> Option<(Waker, bool)> {
         let waiter = self.receivers.pop()?;
         let sure = match &waiter.role {
             Role::Arm(claim, arm) => {
@@ -133,7 +134,7 @@ impl<T> State<T> {
             }
             _ => waiter.role.is_sure_to_act(),
         };
-        Some((waiter.sleeper, sure))
+        Some((waiter.waker, sure))
     }
 }
 
@@ -278,7 +279,7 @@ impl<T> Rendezvous<T> {
     fn stand_by(&self, turn: u32, deadline: Option<Instant>) -> Result<(), (Refusal, T)> {
         let mut in_time = true;
         loop {
-            let thread = Sleeper::current_thread();
+            let thread = thread_waker();
             let outcome = self.update(|state| {
                 if state.taken != turn {
                     return Some(Ok(()));
@@ -346,7 +347,7 @@ impl<T> Rendezvous<T> {
             state.reserved -= 1;
             state.receivers.take_all()
         });
-        receivers.for_each(|waiter| waiter.sleeper.wake());
+        receivers.for_each(|waiter| waiter.waker.wake());
     }
 
     pub(super) fn close(&self) -> bool {
@@ -354,7 +355,7 @@ impl<T> Rendezvous<T> {
             let waiters = state.receivers.take_all().chain(state.senders.take_all());
             (!std::mem::replace(&mut state.closed, true), state.offerer.take(), waiters)
         });
-        waiters.map(|waiter| waiter.sleeper).chain(offerer).for_each(Sleeper::wake);
+        waiters.map(|waiter| waiter.waker).chain(offerer).for_each(Waker::wake);
         was_open
     }
 
@@ -374,10 +375,10 @@ impl<T> Rendezvous<T> {
     }
 
     #[inline(never)]
-    pub(super) fn enlist(&self, side: Side, sleeper: Sleeper, role: &Role) -> Option<Ticket> {
-        // A sleeper that is refused is handed out of the lock, since dropping it may run any code.
+    pub(super) fn enlist(&self, side: Side, waker: Waker, role: &Role) -> Option<Ticket> {
+        // A waker that is refused is handed out of the lock, since dropping it may run any code.
         match side {
-            Side::Recv => self.enlist_receiver(sleeper, role),
+            Side::Recv => self.enlist_receiver(waker, role),
             Side::Send => self.state.with(|state| {
                 // A select cannot meet itself.
                 let claimable = |other: &Waiter| {
@@ -385,21 +386,21 @@ impl<T> Rendezvous<T> {
                     other.role.claim().is_some_and(|claim| claim.is_open() && !is_own(claim))
                 };
                 if state.closed || state.expects_more() || state.receivers.iter().any(claimable) {
-                    return Err(sleeper);
+                    return Err(waker);
                 }
-                Ok(state.senders.push(Waiter { sleeper, role: role.clone() }))
+                Ok(state.senders.push(Waiter { waker, role: role.clone() }))
             }),
         }
         .ok()
     }
 
-    fn enlist_receiver(&self, sleeper: Sleeper, role: &Role) -> Result<Ticket, Sleeper> {
+    fn enlist_receiver(&self, waker: Waker, role: &Role) -> Result<Ticket, Waker> {
         let (ticket, awaited) = self.state.with(|state| {
             if state.news() & (HAS_VALUE | CLOSED) != 0 {
-                return Err(sleeper);
+                return Err(waker);
             }
             state.expected += u32::from(role.claim().is_none());
-            let waiter = Waiter { sleeper, role: role.clone() };
+            let waiter = Waiter { waker, role: role.clone() };
             Ok((state.receivers.push(waiter), !state.senders.is_empty()))
         })?;
         if awaited {
@@ -430,11 +431,11 @@ impl<T> Rendezvous<T> {
     #[cold]
     fn wake(&self, side: Side) {
         let next = |state: &mut State<T>| match side {
-            Side::Send => state.senders.pop().map(|waiter| (waiter.sleeper, true)),
+            Side::Send => state.senders.pop().map(|waiter| (waiter.waker, true)),
             Side::Recv => state.pop_receiver(),
         };
-        while let Some((sleeper, sure)) = self.state.with(next) {
-            sleeper.wake();
+        while let Some((waker, sure)) = self.state.with(next) {
+            waker.wake();
             if sure {
                 return;
             }

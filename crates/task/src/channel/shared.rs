@@ -3,12 +3,13 @@
 use std::collections::VecDeque;
 use std::fmt;
 use std::panic::{self, AssertUnwindSafe, RefUnwindSafe, UnwindSafe};
+use std::task::Waker;
 use std::time::Duration;
 
 use tightloop_sync::shim::Arc;
 use tightloop_sync::shim::atomic::AtomicUsize;
 use tightloop_sync::shim::atomic::Ordering::{AcqRel, Relaxed};
-use tightloop_sync::{Sleeper, Spinner, Wait, deadline_after};
+use tightloop_sync::{Spinner, Wait, deadline_after};
 
 use super::error::Refusal;
 use super::queue::Queue;
@@ -332,8 +333,8 @@ impl<T> Waitable for Channel<T> {
     }
 
     #[inline(never)]
-    fn enlist(&self, side: Side, sleeper: Sleeper, role: &Role) -> Option<Ticket> {
-        let ticket = either!(self.enlist(side, sleeper, role));
+    fn enlist(&self, side: Side, waker: Waker, role: &Role) -> Option<Ticket> {
+        let ticket = either!(self.enlist(side, waker, role));
         // Loom would otherwise let the caller retry for ever on a stale view of the other end.
         #[cfg(tightloop_loom)]
         if ticket.is_none() {

@@ -3,7 +3,7 @@
 //! Each value or free slot wakes one waiter. A waiter that was woken either makes an attempt after
 //! leaving the line, or passes the wake-up on.
 
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Wake, Waker};
 use std::time::Instant;
 
 use tightloop_sync::shim::atomic::AtomicUsize;
@@ -29,8 +29,22 @@ pub(crate) enum Side {
 }
 
 pub(crate) struct Waiter {
-    pub(crate) sleeper: Sleeper,
+    pub(crate) waker: Waker,
     pub(crate) role: Role,
+}
+
+/// Wakes the calling thread from [`park_until`]. Lines hold wakers rather than sleepers, because the
+/// compiler passes a waker in registers, and a task's wait is short enough for that to show.
+pub(crate) fn thread_waker() -> Waker {
+    struct Parked(Sleeper);
+
+    impl Wake for Parked {
+        fn wake(self: std::sync::Arc<Self>) {
+            self.0.clone().wake();
+        }
+    }
+
+    std::sync::Arc::new(Parked(Sleeper::current_thread())).into()
 }
 
 #[derive(Clone)]
@@ -102,7 +116,7 @@ pub(crate) trait Waitable {
     fn is_streaming_to(&self, side: Side) -> bool;
 
     /// Joins the line, unless it is time for another attempt.
-    fn enlist(&self, side: Side, sleeper: Sleeper, role: &Role) -> Option<Ticket>;
+    fn enlist(&self, side: Side, waker: Waker, role: &Role) -> Option<Ticket>;
 
     /// Leaves the line, and returns whether this waiter had been woken. `expected` is false only for
     /// a select's arm that no sender has claimed.
@@ -135,7 +149,7 @@ pub(crate) fn in_time(deadline: Option<Instant>) -> bool {
 }
 
 pub(super) fn sleep(channel: &impl Waitable, side: Side, deadline: Option<Instant>) {
-    if let Some(ticket) = channel.enlist(side, Sleeper::current_thread(), &Role::Blocked) {
+    if let Some(ticket) = channel.enlist(side, thread_waker(), &Role::Blocked) {
         park_until(deadline);
         channel.unblock(side, ticket);
     }
@@ -152,7 +166,7 @@ fn suspend(channel: &impl Waitable, side: Side, role: &Role, cx: &Context<'_>) -
             }
         }
     }
-    channel.enlist(side, Sleeper::Task(cx.waker().clone()), role)
+    channel.enlist(side, cx.waker().clone(), role)
 }
 
 /// After a failed attempt: waits and repeats it, while it says "not now" and there is time.

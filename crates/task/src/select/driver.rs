@@ -5,15 +5,15 @@
 
 use std::fmt;
 use std::future::poll_fn;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
-use tightloop_sync::{Backoff, Sleeper, deadline_after, park_until};
+use tightloop_sync::{Backoff, deadline_after, park_until};
 
 use super::arms::Arms;
 use super::turn::Rotation;
 use crate::budget;
-use crate::channel::wait::{Claim, Role, Side, in_time};
+use crate::channel::wait::{Claim, Role, Side, in_time, thread_waker};
 
 /// The number and output of the arm that committed.
 type Chosen<A> = (usize, <A as Arms>::Output);
@@ -115,7 +115,7 @@ impl<A: Arms, R: Rotation> Driver<A, R> {
                 }
                 return Poll::Ready(chosen);
             }
-            if self.enlist(&|| Sleeper::Task(cx.waker().clone())) {
+            if self.enlist(cx.waker()) {
                 return Poll::Pending;
             }
         }
@@ -163,7 +163,7 @@ impl<A: Arms, R: Rotation> Driver<A, R> {
         // At a rendezvous, only a listed waiter can be met.
         let mut found = if self.has_rendezvous() { None } else { self.spin(&mut backoff) };
         if found.is_none() {
-            if self.enlist(&Sleeper::current_thread) {
+            if self.enlist(&thread_waker()) {
                 found = self.spin(&mut backoff);
                 if found.is_none() {
                     park_until(deadline);
@@ -188,7 +188,7 @@ impl<A: Arms, R: Rotation> Driver<A, R> {
 
     /// Joins every line, or stops and returns `false` at an arm that is worth attempting.
     #[inline(never)]
-    fn enlist(&mut self, sleeper: &dyn Fn() -> Sleeper) -> bool {
+    fn enlist(&mut self, waker: &Waker) -> bool {
         self.listed = true;
         self.claim = self.has_rendezvous().then(Claim::new);
         // Receiving arms go first, since listing one wakes a sender, which must not be ourselves.
@@ -198,7 +198,7 @@ impl<A: Arms, R: Rotation> Driver<A, R> {
                     continue;
                 };
                 let role = self.claim.clone().map_or(Role::Call, |claim| Role::Arm(claim, arm));
-                *seat.ticket = seat.channel.enlist(side, sleeper(), &role);
+                *seat.ticket = seat.channel.enlist(side, waker.clone(), &role);
                 if seat.ticket.is_none() {
                     return false;
                 }
