@@ -3,6 +3,8 @@
 //! A quarter of the cells are holes at any moment, which drawn black would bury the colonies in
 //! noise. So a hole is a dim shade of the colony around it, and outlines follow those territories.
 
+use std::hint::select_unpredictable;
+
 use rayon::prelude::*;
 use tightloop_grid::{Colour, Size, Slot};
 
@@ -44,6 +46,14 @@ pub struct Window {
     pub step: f64,
 }
 
+/// The three rows that a line of pixels is judged by, which are empty outside the world.
+#[derive(Clone, Copy)]
+struct Strip<'a> {
+    rows: [&'a [Slot]; 3],
+    /// The distance between them, and between the samples along each.
+    reach: i64,
+}
+
 impl Window {
     /// The whole world, at `step` cells to a pixel.
     pub fn whole(size: Size, step: f64) -> Self {
@@ -69,36 +79,59 @@ impl Window {
         if spots.is_empty() {
             return spots;
         }
-        let lines = spots.par_chunks_mut(self.width).enumerate();
+        let columns = Vec::from_iter((0..self.width).map(|x| self.cell(x, 0).0));
         // A terminal's worth of pixels is not worth sharing out.
-        lines.with_min_len(50_000_usize.div_ceil(self.width)).for_each(|(y, line)| {
-            let mut last = None;
-            for (x, spot) in line.iter_mut().enumerate() {
-                let cell = self.cell(x, y);
-                *spot = match last {
-                    Some((same, spot)) if same == cell => spot,
-                    _ => last.insert((cell, self.look(&rows, cell))).1,
-                };
+        let lines_per_job = 50_000_usize.div_ceil(self.width);
+        spots.par_chunks_mut(lines_per_job * self.width).enumerate().for_each(|(job, spots)| {
+            // When magnified, most pixels show the same cell as the one above or to the left.
+            let mut above: Option<(i64, &[Spot])> = None;
+            for (y, line) in (job * lines_per_job..).zip(spots.chunks_mut(self.width)) {
+                let row = self.cell(0, y).1;
+                match above {
+                    Some((same, above)) if same == row => line.copy_from_slice(above),
+                    _ => self.paint_line(&rows, row, &columns, line),
+                }
+                above = Some((row, line));
             }
         });
         self.outline(&mut spots);
         spots
     }
 
-    /// Judges a pixel by nine cells: the cell's neighbours, or cells spread across a larger pixel.
+    fn paint_line(&self, rows: &[&[Slot]], y: i64, columns: &[i64], line: &mut [Spot]) {
+        let (strip, mut last) = (self.strip(rows, y), None);
+        for (spot, &x) in line.iter_mut().zip(columns) {
+            *spot = match last {
+                Some((same, spot)) if same == x => spot,
+                _ => last.insert((x, self.judge(strip, x))).1,
+            };
+        }
+    }
+
+    /// The pixel whose middle is that cell.
     pub fn look(&self, rows: &[&[Slot]], (x, y): (i64, i64)) -> Spot {
-        let owner = |x: i64, y: i64| rows.get(y as usize)?.get(x as usize).copied();
-        let Some(middle) = owner(x, y) else { return Spot::default() };
+        self.judge(self.strip(rows, y), x)
+    }
+
+    fn strip<'a>(&self, rows: &[&'a [Slot]], y: i64) -> Strip<'a> {
         let reach = (self.step / 3.0).ceil() as i64;
+        let row = |y: i64| rows.get(y as usize).copied().unwrap_or_default();
+        Strip { rows: [y - reach, y, y + reach].map(row), reach }
+    }
+
+    /// Judges a pixel by nine cells: the cell's neighbours, or cells spread across a larger pixel.
+    #[inline]
+    fn judge(&self, Strip { rows, reach }: Strip<'_>, x: i64) -> Spot {
+        let Some(&middle) = rows[1].get(x as usize) else { return Spot::default() };
 
         // Boyer and Moore's vote, which an occupied middle cell wins outright when seen close up.
         let (mut slot, mut lead, mut living) = (middle, 0, 0);
-        for dy in [-reach, 0, reach] {
-            for dx in [-reach, 0, reach] {
-                let sample = owner(x + dx, y + dy).unwrap_or(middle);
+        for row in rows {
+            for x in [x - reach, x, x + reach] {
+                let sample = row.get(x as usize).copied().unwrap_or(middle);
                 let votes = u8::from(sample != Slot::EMPTY);
-                slot = if lead == 0 && votes > 0 { sample } else { slot };
-                lead = if sample == slot { lead + votes } else { lead - votes };
+                slot = select_unpredictable((lead == 0) & (votes > 0), sample, slot);
+                lead += select_unpredictable(sample == slot, votes as i8, -(votes as i8));
                 living += votes;
             }
         }

@@ -28,7 +28,7 @@ pub struct WorldArgs {
     /// Decides everything that is left to chance [default: 1]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
-    /// Threads to tick on, which never changes the result [default: one a core]
+    /// Most threads to tick on, which never changes the result [default: one a core]
     #[arg(long, value_name = "N")]
     threads: Option<usize>,
     /// Continue from a snapshot
@@ -143,10 +143,11 @@ impl Settings {
         Ok(self.rules.as_ref().map_or(Ok(()), Rules::check)?)
     }
 
-    /// The threads to tick on.
+    /// The threads to tick on. More than there are cores would only keep waking each other.
     pub fn pool(&self) -> Result<ThreadPool> {
-        let builder = ThreadPoolBuilder::new().num_threads(self.threads.unwrap_or(0));
-        builder.build().context("cannot start the threads")
+        let cores = std::thread::available_parallelism().ok().map(usize::from);
+        let threads = self.threads.into_iter().chain(cores).min().unwrap_or(1);
+        ThreadPoolBuilder::new().num_threads(threads).build().context("cannot start the threads")
     }
 
     /// Builds the world, or loads it. A snapshot must agree with whatever else is set.

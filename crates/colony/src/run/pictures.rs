@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::io::Write;
 
 use anyhow::{Result, ensure};
+use rayon::prelude::*;
 use tightloop_grid::{Size, Slot, Stats, World};
 
 use super::Recorder;
@@ -69,6 +70,8 @@ pub struct Film {
     interval: u64,
     /// The tick of the last frame.
     shot: u64,
+    /// Frames that wait to be compressed together, one on each thread.
+    pending: Vec<gif::Frame<'static>>,
     /// Encodes into memory, from where each frame is moved to the file.
     encoder: gif::Encoder<Vec<u8>>,
 }
@@ -76,6 +79,8 @@ pub struct Film {
 impl Film {
     const FRAMES: u64 = 100;
     const SIDE: u32 = 800;
+    /// The pixels that may wait to be compressed.
+    const BACKLOG: usize = 1 << 24;
     /// The lights that a colony is drawn in. With the ground, 51 colonies fill a palette.
     const LIGHTS: [u8; 5] = [51, 102, 153, 204, 255];
     const TINTS: usize = 255 / Self::LIGHTS.len();
@@ -84,14 +89,20 @@ impl Film {
     const LAST_DELAY: u16 = 150;
 
     pub fn new(size: Size, scale: Option<u32>, ticks: u64) -> Result<Self> {
-        let window = match (scale, size.width().max(size.height()) / Self::SIDE) {
+        let window = match (scale, size.width().max(size.height()).div_ceil(Self::SIDE)) {
             (None, step @ 2..) => Window::whole(size, step.into()),
             _ => magnified(size, scale, Self::SIDE)?,
         };
         let (width, height) = (window.width as u16, window.height as u16);
         let mut encoder = gif::Encoder::new(Vec::new(), width, height, &[])?;
         encoder.set_repeat(gif::Repeat::Infinite)?;
-        Ok(Self { window, interval: ticks.div_ceil(Self::FRAMES), shot: 0, encoder })
+        Ok(Self {
+            window,
+            interval: ticks.div_ceil(Self::FRAMES),
+            shot: 0,
+            pending: Vec::new(),
+            encoder,
+        })
     }
 
     /// The largest colonies get their own tints, and the others the nearest of those.
@@ -115,15 +126,27 @@ impl Film {
                 shade => nearest[spot.slot.index()] * Self::LIGHTS.len() as u8 + shade,
             }
         });
-        self.encoder.write_frame(&gif::Frame {
+        self.pending.push(gif::Frame {
             width: self.window.width as u16,
             height: self.window.height as u16,
             delay,
             palette: Some([GROUND].into_iter().chain(shades).flatten().collect()),
             buffer: Cow::Owned(indices.collect()),
             ..gif::Frame::default()
-        })?;
+        });
         self.shot = world.ticks();
+        let room = Self::BACKLOG / (self.window.width * self.window.height);
+        if self.pending.len() >= room.min(rayon::current_num_threads()) {
+            self.write_pending(out)?;
+        }
+        Ok(())
+    }
+
+    fn write_pending(&mut self, out: &mut Output) -> Result<()> {
+        self.pending.par_iter_mut().for_each(gif::Frame::make_lzw_pre_encoded);
+        for frame in self.pending.drain(..) {
+            self.encoder.write_lzw_pre_encoded_frame(&frame)?;
+        }
         Ok(out.write_all(&std::mem::take(self.encoder.get_mut()))?)
     }
 }
@@ -144,6 +167,7 @@ impl Recorder for Film {
     fn finish(&mut self, world: &World, out: &mut Output) -> Result<()> {
         const TRAILER: u8 = 0x3b;
         self.shoot(world, Self::LAST_DELAY, out)?;
+        self.write_pending(out)?;
         Ok(out.write_all(&[TRAILER])?)
     }
 }
