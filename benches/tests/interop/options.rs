@@ -113,3 +113,24 @@ fn a_dropped_socket_delivers_to_a_slow_reader_that_pings() {
         (0..2000).for_each(|number| assert!(pull.recv_bytes(0).unwrap() == [number as u8; 2000]));
     }
 }
+
+#[test]
+fn one_ipc_endpoint_serves_libzmq_and_shared_memory_at_once() {
+    let (context, directory) = (zmq::Context::new(), tempfile::tempdir().unwrap());
+    let endpoint = format!("ipc://{}/socket", directory.path().display());
+    let (mut router, mut ours) = (Router::new().unwrap(), Dealer::new().unwrap());
+    ours.connect(router.bind(&endpoint).unwrap()).unwrap();
+    let theirs = libzmq(&context, zmq::DEALER);
+    theirs.connect(&endpoint).unwrap();
+    ours.send("ours").unwrap();
+    theirs.send("theirs", 0).unwrap();
+    for _ in 0..2 {
+        let request = router.recv_timeout(LONG).unwrap();
+        let upgrades = request == "ours" && cfg!(target_os = "linux");
+        let expected = if upgrades { Transport::SharedMemory } else { Transport::Ipc };
+        assert_eq!(request.peer().transport(), expected);
+        request.reply(&request).unwrap();
+    }
+    assert_eq!(ours.recv_timeout(LONG).unwrap(), "ours");
+    assert_eq!(theirs.recv_bytes(0).unwrap(), b"theirs");
+}

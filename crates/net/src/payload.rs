@@ -1,7 +1,7 @@
 //! What can be sent.
 
 use crate::proto::frame::{self, MORE};
-use crate::{Message, Parts, Received, RoutingId, SendError};
+use crate::{Message, Parts, Received, RoutingId, SendError, pool};
 
 pub(crate) mod sealed {
     pub trait Visit {
@@ -136,6 +136,7 @@ pub(crate) fn append(payload: &(impl Payload + ?Sized), frames: &mut Vec<u8>) {
 
 pub(crate) fn to_frames(payload: &(impl Payload + ?Sized)) -> Vec<u8> {
     let mut frames = Vec::new();
+    pool::reserve(&mut frames, Shape::of(payload).wire);
     append(payload, &mut frames);
     frames
 }

@@ -3,6 +3,8 @@
 use std::cell::RefCell;
 use std::mem;
 
+use crate::sys;
+
 const SMALLEST: usize = 1 << 10;
 /// Larger buffers go back to the allocator.
 pub(crate) const LARGEST: usize = 4 << 20;
@@ -29,7 +31,8 @@ pub(crate) fn reserve(buffer: &mut Vec<u8>, additional: usize) {
 fn grow(buffer: &mut Vec<u8>, additional: usize) {
     let needed = buffer.len() + additional;
     if needed > LARGEST {
-        return buffer.reserve(additional);
+        buffer.reserve(additional);
+        return sys::prefer_huge_pages(buffer);
     }
     let capacity = needed.next_power_of_two().max(SMALLEST);
     let spare = SPARE.try_with(|spare| spare.borrow_mut()[class(capacity)].pop());

@@ -311,8 +311,10 @@ impl Link {
                         core.reactor.post(Notice::Writable(self.peer.0.token));
                     }
                 }
-                if hand_over || has_commands {
+                if has_commands {
                     doorbell.urgent_bytes();
+                } else if hand_over {
+                    doorbell.overflow();
                 } else if ring.reader_waits() {
                     doorbell.bytes();
                 }

@@ -18,8 +18,8 @@ use crate::{Endpoint, Error, Reason, sys};
 
 /// How long a receiver may stay away from the kernel before the reactor reads for it.
 const AWAY: Duration = Duration::from_millis(10);
-/// How long the reactor then lets a trickle of messages add up, since nobody waits for them.
-const TRICKLE: Duration = Duration::from_millis(2);
+/// How long the reactor leaves a trickle of messages to add up, or a full ring to its receiver.
+const RESPITE: Duration = Duration::from_millis(2);
 /// A ring that is quiet for this long, or up to twice that, gives its pages back.
 const SWEEP_EVERY: Duration = Duration::from_millis(500);
 
@@ -101,7 +101,7 @@ impl Hub {
         let rests = attended || core.serve_all();
         core.deferred.store(rests, Relaxed);
         if rests || core.watch.delegate(&core.reactor.registry, token).is_err() {
-            self.timers.after(Timer::Attend(token), if attended { AWAY } else { TRICKLE });
+            self.timers.after(Timer::Attend(token), if attended { AWAY } else { RESPITE });
         }
     }
 
@@ -109,6 +109,11 @@ impl Hub {
         let connection = |token| self.connections.get(&token).into_iter();
         match notice {
             Notice::Readable(token) => connection(token).for_each(|known| known.core.serve(token)),
+            // A receiver that is at work has the ring fill again, which puts this off.
+            Notice::Overflowing(token) => {
+                self.timers.cancel(Timer::Drain(token));
+                self.timers.after(Timer::Drain(token), RESPITE);
+            }
             Notice::HungUp(token) => {
                 connection(token).for_each(|known| known.core.serve_hung_up(token))
             }
@@ -150,6 +155,7 @@ impl Hub {
                         self.timers.after(timer, SWEEP_EVERY);
                     }
                 }
+                Timer::Drain(token) => self.on_notice(Notice::Readable(token)),
                 Timer::Accept(token) => self.accept(token),
                 Timer::Dial(token) => self.dial(token),
                 Timer::Handshake(token) => self.fail_greeting(token, Reason::HandshakeTimeout),

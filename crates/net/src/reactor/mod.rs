@@ -34,6 +34,8 @@ thread_local! {
 pub(crate) enum Notice {
     Readable(Token),
     Writable(Token),
+    /// The other end of an inproc connection has filled its ring.
+    Overflowing(Token),
     /// The other end of an inproc connection will send no more.
     HungUp(Token),
     /// A connection is to be ended.

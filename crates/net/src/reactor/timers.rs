@@ -16,6 +16,8 @@ pub(super) enum Timer {
     Dial(Token),
     Handshake(Token),
     Beat(Token),
+    /// Reading a full ring for a receiver that is away.
+    Drain(Token),
     /// Stop waiting for a connection or a dialer to send what it has.
     Linger(Token),
 }

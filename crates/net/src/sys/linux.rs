@@ -190,6 +190,15 @@ pub(crate) fn write(stream: &Stream, pieces: &[IoSlice<'_>]) -> io::Result<usize
     })
 }
 
+/// Spares a long buffer, which the allocator maps afresh, most of its page faults.
+pub(crate) fn prefer_huge_pages(buffer: &mut Vec<u8>) {
+    // All of its pages: a mapping that is split could no longer grow without a copy.
+    let before = buffer.as_ptr().addr() % rustix::param::page_size();
+    let (start, len) = (buffer.as_mut_ptr().wrapping_sub(before), before + buffer.capacity());
+    // SAFETY: this advice changes no byte, of the buffer or of its neighbours.
+    let _ = unsafe { rustix::mm::madvise(start.cast(), len, rustix::mm::Advice::LinuxHugepage) };
+}
+
 pub(crate) fn peer_uid(stream: &Stream) -> Option<u32> {
     rustix::net::sockopt::socket_peercred(stream).ok().map(|peer| peer.uid.as_raw())
 }

@@ -93,6 +93,8 @@ pub(crate) fn write(stream: &Stream, pieces: &[IoSlice<'_>]) -> io::Result<usize
     either!(stream, |socket| { socket }.write_vectored(pieces))
 }
 
+pub(crate) fn prefer_huge_pages(_: &mut [u8]) {}
+
 #[cfg(unix)]
 pub(crate) fn peer_uid(_: &Stream) -> Option<u32> {
     None

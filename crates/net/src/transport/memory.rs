@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use memmap2::{MmapMut, MmapRaw};
 #[cfg(target_os = "linux")]
 use tightloop_shm::segment::Segment;
+use tightloop_sync::prefetch;
 
 use super::parcels::Parcels;
 use super::ring::{Memory, Word};
@@ -109,6 +110,12 @@ impl Memory for Pages {
             end.copy_from_nonoverlapping(self.byte(range.start), range.len());
             buffer.set_len(buffer.len() + range.len());
         }
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, offset: usize) {
+        prefetch::for_reading(self.byte(offset));
+        prefetch::for_reading(self.byte(offset + 64));
     }
 
     #[cfg_attr(not(target_os = "linux"), expect(unused_variables))]

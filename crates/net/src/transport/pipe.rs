@@ -39,6 +39,14 @@ impl Doorbell {
         self.ring(BYTES, Notice::Readable);
     }
 
+    /// Has a full ring read before long, even if the receiver is away.
+    pub fn overflow(&self) {
+        if let Self::Local(..) = self {
+            self.bytes();
+        }
+        self.ring(BYTES, Notice::Overflowing);
+    }
+
     fn ring(&self, byte: u8, notice: fn(Token) -> Notice) {
         match self {
             Self::Local(core, token) => {

@@ -66,6 +66,9 @@ pub(crate) trait Memory {
     /// The range is within the capacity, and no writer in this process is copying to it.
     unsafe fn append_to(&self, range: Range<usize>, buffer: &mut Vec<u8>);
 
+    /// Asks for bytes that are about to be read.
+    fn prefetch(&self, _offset: usize) {}
+
     fn commit(&self, range: Range<usize>) -> io::Result<()>;
     /// Only a ring within the process has them.
     fn parcels(&self) -> Option<&Parcels>;
@@ -315,6 +318,9 @@ impl<M: Memory> Reader<M> {
     pub fn is_empty(&mut self) -> bool {
         if self.tail == self.head {
             self.tail = self.memory.load(Word::Tail, Acquire);
+            if self.tail != self.head {
+                self.memory.prefetch(self.head as usize % M::CAPACITY);
+            }
         }
         self.tail == self.head
     }

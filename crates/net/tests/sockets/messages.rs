@@ -1,3 +1,4 @@
+use std::sync::atomic::AtomicBool;
 use std::thread;
 
 use crate::*;
@@ -6,6 +7,9 @@ on_every_transport!(
     every_size_and_shape_comes_back,
     a_stream_arrives_whole_and_in_order,
     a_burst_goes_out_with_no_further_call,
+    a_busy_sender_holds_up_no_other_burst,
+    long_messages_keep_their_place,
+    one_thread_may_send_more_than_a_transport_holds,
     cloned_senders_keep_their_own_order,
     limits_refuse_on_sending,
     limits_end_only_the_offender,
@@ -59,6 +63,44 @@ fn a_burst_goes_out_with_no_further_call(net: &Net) {
             done.send(()).unwrap();
         }
     });
+}
+
+fn a_busy_sender_holds_up_no_other_burst(net: &Net) {
+    let options = net.options().context(&Context::new().unwrap()).wait(Wait::Park);
+    let [(mut pull, push), (mut drain, busy)]: [(Pull, Push); 2] =
+        [(); 2].map(|()| net.pair(options.clone()));
+    let done = AtomicBool::new(false);
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            while !done.load(Ordering::Relaxed) {
+                busy.send("noise").unwrap();
+            }
+            busy.send("end").unwrap();
+        });
+        scope.spawn(|| while next(&mut drain) != "end" {});
+        for _ in 0..10 {
+            // The thread ends without ever waiting, so only the backstop can flush.
+            scope.spawn(|| (0..100).for_each(|_| push.send("x").unwrap()));
+            (0..100).for_each(|_| assert_eq!(next(&mut pull), "x"));
+        }
+        done.store(true, Ordering::Relaxed);
+    });
+}
+
+fn long_messages_keep_their_place(net: &Net) {
+    let lengths = [5 << 20, 9, 5 << 20, 6 << 20, 5 << 20, 1 << 20, 9, 5 << 20];
+    let options = net.options().send_high_water_mark(HighWaterMark::UNLIMITED);
+    let (mut pull, push): (Pull, Push) = net.pair(options);
+    let messages = || lengths.into_iter().enumerate().map(|(number, len)| numbered(number, len));
+    messages().for_each(|message| push.try_send(&message).unwrap());
+    messages().for_each(|message| assert!(next(&mut pull) == message));
+}
+
+fn one_thread_may_send_more_than_a_transport_holds(net: &Net) {
+    let (mut pull, push): (Pull, Push) =
+        net.pair(net.tight().recv_high_water_mark(HighWaterMark::UNLIMITED));
+    (0..300).for_each(|number| push.send_timeout(&numbered(number, 50_000), LONG).unwrap());
+    (0..300).for_each(|number| assert!(next(&mut pull) == numbered(number, 50_000)));
 }
 
 fn cloned_senders_keep_their_own_order(net: &Net) {
