@@ -175,10 +175,14 @@ pub fn untuned(suite: &mut Suite) {
     closest!(row, 1, spsc::bounded_blocking, |ends, n| pair::<u64>(ends, n));
     let row = rate(suite, "bytes/1", "1x1, 1 byte, capacity 37", 20_000);
     closest!(row, 37, spsc::bounded_blocking, |ends, n| pair::<u8>(ends, n));
+    let row = rate(suite, "bytes/200", "1x1, 200 bytes, capacity 300", 20_000);
+    closest!(row, 300, spsc::bounded_blocking, |ends, n| pair::<[u64; 25]>(ends, n));
     let row = rate(suite, "bytes/3072", "1x1, 3 KiB, capacity 100", 10_000);
     closest!(row, 100, spsc::bounded_blocking, |ends, n| pair::<[u64; 384]>(ends, n));
     let row = rate(suite, "strings", "1x1, String", 50_000);
     closest!(row, CAPACITY, spsc::bounded_blocking, |ends, n| pair::<String>(ends, n));
+    let row = rate(suite, "boxes", "1x1, Box", 50_000);
+    closest!(row, CAPACITY, spsc::bounded_blocking, |ends, n| pair::<Box<u64>>(ends, n));
     let row = rate(suite, "bursts", "1x1, bursts of 100 with pauses of 20 µs", 20_000);
     closest!(row, CAPACITY, spsc::bounded_blocking, |ends, n| bursts(ends, n));
     let row = rate(suite, "32x32", "64 threads", 200_000);
@@ -200,6 +204,44 @@ pub fn untuned(suite: &mut Suite) {
             thread_to_task((sender, receiver.to_async()), n)
         },
     );
+
+    let row = rate(suite, "task-to-thread", "a task sends to a thread", 200_000);
+    row.ours(|n| task_to_thread(bounded(CAPACITY), n));
+    peers!(row, "crossfire" => |n| task_to_thread(spsc::bounded_async_blocking(CAPACITY), n));
+
+    let row = rate(suite, "async/4x4", "four tasks at either end, capacity 100", 100_000);
+    row.ours(|n| task_crowd(bounded(100), n));
+    peers!(row,
+        "crossfire" => |n| task_crowd(mpmc::bounded_async(100), n),
+        "kanal" => |n| task_crowd(kanal::bounded_async(100), n),
+    );
+
+    let row = rate(suite, "reserve", "two tasks, a permit for each value", 100_000);
+    row.ours(|n| {
+        let (sender, receiver) = bounded(CAPACITY);
+        tasks((Reserving(sender), receiver), n)
+    });
+    peers!(row, "tokio" => |n| {
+        let (sender, receiver) = tokio::sync::mpsc::channel(CAPACITY);
+        tasks((Reserving(sender), receiver), n)
+    });
+
+    let row = rate(suite, "evicting", "each send evicts the oldest of 100", 100_000);
+    row.ours(|n| {
+        let (sender, _receiver) = bounded(100);
+        evicting(100, n, |number| sender.send_evicting(number).unwrap())
+    });
+    peers!(row, "async-channel" => |n| {
+        let (sender, _receiver) = async_channel::bounded(100);
+        evicting(100, n, |number| sender.force_send(number).unwrap())
+    });
+
+    let row = rate(suite, "select/threads", "a select over two sender threads", 50_000);
+    row.ours(selects::ours_from_threads);
+    peers!(row, "crossbeam" => selects::crossbeam_from_threads);
+    let row = rate(suite, "select/tasks", "an async select over two sender tasks", 50_000);
+    row.ours(selects::ours_from_tasks);
+    peers!(row, "crossfire" => selects::crossfire_from_tasks);
 
     let row = rate(suite, "select/list", "a run-time list of 40 channels, fed out of turn", 10_000);
     row.ours(selects::ours_listed::<40>);

@@ -87,7 +87,9 @@ ends!(TakeAsync recv_async: channel::Receiver<u64>);
 mod rivals {
     use std::sync::{Arc, Mutex, mpsc};
 
-    use crossfire::{AsyncRx, AsyncTx, MRx, MTx, Rx, Tx, mpmc, mpsc as fan_in, spsc};
+    use crossfire::{
+        AsyncRx, AsyncTx, MAsyncRx, MAsyncTx, MRx, MTx, Rx, Tx, mpmc, mpsc as fan_in, spsc,
+    };
 
     use super::*;
 
@@ -102,6 +104,8 @@ mod rivals {
     ends!(PutAsync send: tokio::sync::mpsc::Sender<u64>, AsyncTx<spsc::Array<u64>>);
     ends!(TakeAsync recv: kanal::AsyncReceiver<u64>, async_channel::Receiver<u64>);
     ends!(TakeAsync recv: tokio::sync::mpsc::Receiver<u64>, AsyncRx<spsc::Array<u64>>);
+    ends!(PutAsync send: MAsyncTx<mpmc::Array<u64>>);
+    ends!(TakeAsync recv: MAsyncRx<mpmc::Array<u64>>);
 
     /// The documented way to share the standard library's receiver.
     impl<P: Payload> Take<P> for Arc<Mutex<mpsc::Receiver<P>>> {
@@ -151,7 +155,7 @@ fn flow<P: Payload>(senders: Vec<impl Put<P>>, receivers: Vec<impl Take<P>>, n: 
     race::<P>(send.collect(), receivers.into_iter().map(|end| || drain(end)).collect(), n)
 }
 
-fn drain<P: Payload>(receiver: impl Take<P>) -> Tally {
+pub fn drain<P: Payload>(receiver: impl Take<P>) -> Tally {
     let mut tally = Tally::default();
     while let Some(payload) = receiver.take() {
         tally.add(&payload);
@@ -263,12 +267,16 @@ pub async fn fill_async(mut sender: impl PutAsync, n: u64) {
     }
 }
 
-pub async fn drain_async(mut receiver: impl TakeAsync, n: u64) {
+async fn tally_async(mut receiver: impl TakeAsync) -> Tally {
     let mut tally = Tally::default();
     while let Some(number) = receiver.take_async().await.number() {
         tally.add(&number);
     }
-    tally.check::<u64>(n);
+    tally
+}
+
+pub async fn drain_async(receiver: impl TakeAsync, n: u64) {
+    tally_async(receiver).await.check::<u64>(n);
 }
 
 /// A task for each end, on two workers.
@@ -286,4 +294,59 @@ pub fn thread_to_task(ends: (impl Put<u64> + 'static, impl TakeAsync), n: u64) -
         thread::spawn(move || (0..n).for_each(|number| sender.put(number)));
         drain_async(receiver, n).await;
     })
+}
+
+/// A task sends to a thread.
+pub fn task_to_thread(ends: (impl PutAsync, impl Take<u64>), n: u64) -> Duration {
+    let (runtime, (sender, receiver)) = (runtime(2), ends);
+    time(|| {
+        runtime.spawn(fill_async(sender, n));
+        drain(receiver).check::<u64>(n);
+    })
+}
+
+/// Four tasks at either end, on two workers.
+pub fn task_crowd(ends: (impl PutAsync + Clone, impl TakeAsync + Clone), n: u64) -> Duration {
+    let (senders, receivers) = (vec![ends.0; 4], vec![ends.1; 4]);
+    as_task(2, async move {
+        let tallies = Vec::from_iter(receivers.into_iter().map(tally_async).map(tokio::spawn));
+        for (mut sender, first) in senders.into_iter().zip(0..) {
+            tokio::spawn(async move {
+                for number in (first..n).step_by(4) {
+                    assert!(sender.put_async(number).await.is_ok());
+                }
+            });
+        }
+        let mut total = Tally::default();
+        for tally in tallies {
+            total = total.merge(tally.await.unwrap());
+        }
+        total.check::<u64>(n);
+    })
+}
+
+/// Sends to a channel that is always full. `evict` sends a number, and gives the one that made room.
+pub fn evicting(capacity: u64, n: u64, evict: impl Fn(u64) -> Option<u64>) -> Duration {
+    assert!((0..capacity).all(|number| evict(number).is_none()));
+    time(|| {
+        let mut tally = Tally::default();
+        (capacity..capacity + n).for_each(|number| tally.add(&evict(number).unwrap()));
+        tally.check::<u64>(n);
+    })
+}
+
+/// A sender that holds room before each value.
+pub struct Reserving<S>(pub S);
+
+impl PutAsync for Reserving<channel::Sender<u64>> {
+    async fn put_async(&mut self, number: u64) -> Result<(), impl Sized> {
+        self.0.reserve_async().await.unwrap().send(number)
+    }
+}
+
+#[cfg(feature = "peers-task")]
+impl PutAsync for Reserving<tokio::sync::mpsc::Sender<u64>> {
+    async fn put_async(&mut self, number: u64) -> Result<(), impl Sized> {
+        self.0.reserve().await.map(|permit| permit.send(number))
+    }
 }

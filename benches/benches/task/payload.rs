@@ -73,6 +73,16 @@ impl Payload for String {
     }
 }
 
+impl Payload for Box<u64> {
+    fn new(number: u64) -> Self {
+        number.into()
+    }
+
+    fn number(&self) -> u64 {
+        **self
+    }
+}
+
 /// What receivers have seen.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Tally {

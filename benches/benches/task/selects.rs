@@ -3,10 +3,10 @@
 use std::array;
 use std::time::Duration;
 
-use tightloop::task::{Select, channel, select};
+use tightloop::task::{Select, channel, select, select_async};
 use tightloop_benches::time;
 
-use crate::channels::Put;
+use crate::channels::{Put, PutAsync, as_task, race};
 use crate::payload::Tally;
 
 const CAPACITY: usize = 100;
@@ -59,6 +59,52 @@ pub fn ours_listed<const N: usize>(n: u64) -> Duration {
     in_turn::<N>(scattered(|i| &all[i].0), n, || list.select().1)
 }
 
+/// Two threads send half of the numbers each, to a third that selects. The channels stay open.
+fn from_threads(
+    senders: [impl Put<u64> + Clone; 2],
+    n: u64,
+    mut select: impl FnMut() -> u64 + Send,
+) -> Duration {
+    let send =
+        senders.clone().into_iter().zip(0..).map(|(sender, first)| {
+            move || (first..n).step_by(2).for_each(|number| sender.put(number))
+        });
+    let receive = move || {
+        let mut tally = Tally::default();
+        (0..n).for_each(|_| tally.add(&select()));
+        tally
+    };
+    race::<u64>(send.collect(), vec![receive], n)
+}
+
+pub fn ours_from_threads(n: u64) -> Duration {
+    let (a, b) = (channel::bounded(CAPACITY), channel::bounded(CAPACITY));
+    from_threads([a.0, b.0], n, || select! { recv(a.1) -> x => x, recv(b.1) -> x => x }.unwrap())
+}
+
+/// Spawns two tasks that send half of the numbers each.
+fn feed(senders: [impl PutAsync; 2], n: u64) {
+    for (mut sender, first) in senders.into_iter().zip(0..) {
+        tokio::spawn(async move {
+            for number in (first..n).step_by(2) {
+                assert!(sender.put_async(number).await.is_ok());
+            }
+        });
+    }
+}
+
+pub fn ours_from_tasks(n: u64) -> Duration {
+    as_task(2, async move {
+        let (a, b) = (channel::bounded(CAPACITY), channel::bounded(CAPACITY));
+        feed([a.0.clone(), b.0.clone()], n);
+        let mut tally = Tally::default();
+        for _ in 0..n {
+            tally.add(&select_async! { recv(a.1) -> x => x, recv(b.1) -> x => x }.unwrap());
+        }
+        tally.check::<u64>(n);
+    })
+}
+
 #[cfg(feature = "peers-task")]
 pub use rivals::*;
 
@@ -68,7 +114,6 @@ mod rivals {
     use crossfire::{Tx, spsc};
 
     use super::*;
-    use crate::channels::as_task;
 
     pub fn crossbeam<const FED: usize, const N: usize>(n: u64) -> Duration {
         let all: [_; N] = array::from_fn(|_| crossbeam_channel::bounded(CAPACITY));
@@ -118,6 +163,25 @@ mod rivals {
         fn put(&self, number: u64) {
             self.send(number).unwrap();
         }
+    }
+
+    pub fn crossbeam_from_threads(n: u64) -> Duration {
+        let (a, b) = (crossbeam_channel::bounded(CAPACITY), crossbeam_channel::bounded(CAPACITY));
+        from_threads([a.0, b.0], n, || {
+            crossbeam_channel::select! { recv(a.1) -> x => x, recv(b.1) -> x => x }.unwrap()
+        })
+    }
+
+    pub fn crossfire_from_tasks(n: u64) -> Duration {
+        as_task(2, async move {
+            let [a, b] = [(); 2].map(|()| crossfire::mpmc::bounded_async(CAPACITY));
+            feed([a.0.clone(), b.0.clone()], n);
+            let mut tally = Tally::default();
+            for _ in 0..n {
+                tally.add(&tokio::select! { x = a.1.recv() => x, x = b.1.recv() => x }.unwrap());
+            }
+            tally.check::<u64>(n);
+        })
     }
 
     pub fn tokio<const N: usize>(n: u64) -> Duration {

@@ -111,6 +111,26 @@ pub fn join_tens(spawning: bool, n: u64) -> Duration {
     })
 }
 
+pub fn ordered_tokio(workers: usize, steps: u32, n: u64) -> Duration {
+    as_task(workers, async move {
+        let children = (0..n).map(|number| spawn(async move { churn(number, steps) }));
+        let mut values = futures_util::stream::iter(children).buffered(WINDOW);
+        for number in 0..n {
+            assert_eq!(values.next().await.unwrap().unwrap(), number);
+        }
+    })
+}
+
+pub fn contests_tokio(size: u64, n: u64) -> Duration {
+    as_task(0, async move {
+        for numbers in (Groups { size, steps: 0 }).numbers(n) {
+            let mut set = JoinSet::from_iter(numbers.clone().map(|number| last_of(size, number)));
+            assert_eq!(set.join_next().await.unwrap().unwrap(), Ok(numbers.end - 1));
+            set.shutdown().await;
+        }
+    })
+}
+
 pub fn fork_join_tokio(first: u64, count: u64) -> Pin<Box<dyn Future<Output = u64> + Send>> {
     Box::pin(async move {
         if count == 1 {

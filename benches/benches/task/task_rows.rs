@@ -139,6 +139,14 @@ pub fn untuned(suite: &mut Suite) {
         "tokio" => |n| as_task(2, async move { tasks::check_sum(rivals::fork_join_tokio(0, n).await, n) }),
     );
 
+    let row = rate(suite, "ordered", "an ordered map of 5 µs each, 16 at a time", 2000);
+    row.ours(|n| tasks::ordered(3000, n));
+    peers!(row, "tokio" => |n| rivals::ordered_tokio(2, 3000, n));
+
+    let row = rate(suite, "first-ok", "three children, of which two are cancelled", 30_000);
+    row.ours(|n| tasks::contests(3, n));
+    peers!(row, "tokio" => |n| rivals::contests_tokio(3, n));
+
     let row = rate(suite, "echo-one", "one loopback connection", 500);
     row.ours(|n| Spawner::Nursery.echo(1, n));
     peers!(row, "tokio" => |n| Spawner::Tokio.echo(1, n));

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use tightloop::task::nursery::join_all;
+use tightloop::task::nursery::{first_ok, join_all};
 use tightloop::task::{channel, nursery};
 use tightloop_benches::machine::resident_bytes;
 use tightloop_benches::{Sample, percentile, time};
@@ -95,6 +95,38 @@ pub fn join_tens(n: u64) -> Duration {
             sum += values.await.unwrap().iter().sum::<u64>();
         }
         check_sum(sum, n);
+    })
+}
+
+pub const WINDOW: usize = 16;
+
+/// Maps the numbers in order, [`WINDOW`] at a time.
+pub fn ordered(steps: u32, n: u64) -> Duration {
+    as_task(2, async move {
+        let all = nursery(|children| async move {
+            let map = move |number| async move { Ok(churn(number, steps)) };
+            let mut values = children.map_ordered(0..n, WINDOW, map);
+            for number in 0..n {
+                assert_eq!(values.next().await, Some(number));
+            }
+            Ok::<_, Infallible>(())
+        });
+        all.await.unwrap();
+    })
+}
+
+/// Waits for ever, unless it is the last of its group.
+pub async fn last_of(size: u64, number: u64) -> Result<u64, Infallible> {
+    if number % size == size - 1 { Ok(number) } else { pending().await }
+}
+
+/// Starts groups of children, and cancels each when its last child finishes.
+pub fn contests(size: u64, n: u64) -> Duration {
+    as_task(2, async move {
+        for numbers in (Groups { size, steps: 0 }).numbers(n) {
+            let winner = first_ok(numbers.clone().map(move |number| last_of(size, number)));
+            assert_eq!(winner.await.unwrap().1, numbers.end - 1);
+        }
     })
 }
 

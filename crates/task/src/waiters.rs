@@ -62,14 +62,15 @@ impl<W> Waiters<W> {
     }
 
     /// `None` if it has been popped.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn remove(&mut self, ticket: Ticket) -> Option<W> {
         if self.first.as_ref().is_some_and(|first| first.0 == ticket) {
             return self.pop();
         }
-        if self.line.front()?.0 > ticket {
-            return None;
-        }
+        if self.line.front()?.0 > ticket { None } else { self.remove_from_line(ticket) }
+    }
+
+    fn remove_from_line(&mut self, ticket: Ticket) -> Option<W> {
         let index = self.line.binary_search_by_key(&ticket, |entry| entry.0).ok()?;
         let waiter = self.line[index].1.take()?;
         self.count_leaver();

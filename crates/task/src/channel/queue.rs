@@ -12,7 +12,7 @@ use tightloop_sync::shim::atomic::{AtomicBool, AtomicUsize};
 
 use super::error::Refusal;
 use super::segment::{Cursor, Spare};
-use super::wait::{Role, Side, Waiter};
+use super::wait::{Role, Side};
 use crate::lock::{Guard, Lock};
 use crate::machine::{Gap, cores};
 use crate::waiters::{Ticket, Waiters};
@@ -28,7 +28,7 @@ pub(super) struct Queue<T> {
     spare: Spare<T>,
     _before_back: Gap<96>,
     back: Lock<End<T>>,
-    _before_tail: Gap<64>,
+    _before_tail: Gap<80>,
     tail: Tail,
     _before_head: Gap<120>,
     /// The front's position.
@@ -48,6 +48,13 @@ struct End<T> {
     saturated: bool,
     /// Those who wait for this end to move: receivers at the back, senders at the front.
     waiters: Waiters<Waiter>,
+}
+
+/// A waker, and what a queue needs to know of its [`Role`].
+struct Waiter {
+    waker: Waker,
+    is_blocked: bool,
+    is_sure_to_act: bool,
 }
 
 /// What the back publishes, always under its lock.
@@ -71,16 +78,16 @@ impl<T> End<T> {
     }
 
     #[inline(always)]
-    fn next_to_wake(&mut self) -> Option<(Waker, bool)> {
+    fn next_to_wake(&mut self) -> Option<Waiter> {
         if self.saturated {
             return None;
         }
-        let Waiter { waker, role } = self.waiters.pop()?;
-        if matches!(role, Role::Blocked) {
+        let waiter = self.waiters.pop()?;
+        if waiter.is_blocked {
             self.roused += 1;
             self.saturated = cfg!(tightloop_loom) || self.roused as usize >= cores() / 2;
         }
-        Some((waker, role.is_sure_to_act()))
+        Some(waiter)
     }
 
     #[inline(always)]
@@ -326,13 +333,14 @@ impl<T> Queue<T> {
         if self.available(side) > 0 {
             return None;
         }
-        let role = role.clone();
-        Some(end.waiters.push(Waiter { waker, role }))
+        let is_blocked = matches!(role, Role::Blocked);
+        Some(end.waiters.push(Waiter { waker, is_blocked, is_sure_to_act: role.is_sure_to_act() }))
     }
 
+    /// Returns whether the waiter had been woken.
     #[inline]
-    pub(super) fn withdraw(&self, side: Side, ticket: Ticket) -> Option<Waiter> {
-        self.awaited_by(side).with(|end| end.waiters.remove(ticket))
+    pub(super) fn withdraw(&self, side: Side, ticket: Ticket) -> bool {
+        self.awaited_by(side).with(|end| end.waiters.remove(ticket)).is_none()
     }
 
     /// [`withdraw`](Self::withdraw) for [`Role::Blocked`]. The caller will take one of what is there,
@@ -354,10 +362,10 @@ impl<T> Queue<T> {
     #[inline(never)]
     pub(super) fn wake(&self, side: Side, mut count: usize) {
         while count > 0
-            && let Some((waker, sure)) = self.awaited_by(side).with(End::next_to_wake)
+            && let Some(waiter) = self.awaited_by(side).with(End::next_to_wake)
         {
-            count -= usize::from(sure);
-            waker.wake();
+            count -= usize::from(waiter.is_sure_to_act);
+            waiter.waker.wake();
         }
     }
 }

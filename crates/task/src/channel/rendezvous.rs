@@ -14,7 +14,7 @@ use tightloop_sync::shim::atomic::Ordering::Relaxed;
 use tightloop_sync::{Spinner, park_until};
 
 use super::error::Refusal;
-use super::wait::{Role, Side, Waiter, in_time, thread_waker};
+use super::wait::{Role, Side, in_time, thread_waker};
 use crate::lock::Lock;
 use crate::waiters::{Ticket, Waiters};
 
@@ -46,6 +46,11 @@ struct State<T> {
     offerer: Option<Waker>,
     receivers: Waiters<Waiter>,
     senders: Waiters<Waiter>,
+}
+
+struct Waiter {
+    waker: Waker,
+    role: Role,
 }
 
 /// How a blocking send began.
@@ -409,14 +414,16 @@ impl<T> Rendezvous<T> {
         Ok(ticket)
     }
 
-    pub(super) fn withdraw(&self, side: Side, ticket: Ticket, expected: bool) -> Option<Waiter> {
-        self.state.with(|state| match side {
+    /// Returns whether the waiter had been woken.
+    pub(super) fn withdraw(&self, side: Side, ticket: Ticket, expected: bool) -> bool {
+        let listed = self.state.with(|state| match side {
             Side::Send => state.senders.remove(ticket),
             Side::Recv => {
                 state.expected -= u32::from(expected);
                 state.receivers.remove(ticket)
             }
-        })
+        });
+        listed.is_none()
     }
 
     pub(super) fn pass_on(&self, side: Side) {

@@ -58,11 +58,18 @@ impl<T> Channel<T> {
     pub(super) fn new(capacity: Option<usize>, wait: Wait) -> Arc<Self> {
         let handles =
             || Handles { _gap: Gap::NEW, count: AtomicUsize::new(1), spinner: Spinner::new(wait) };
-        let flavor = match capacity {
-            Some(0) => Flavor::Rendezvous(Box::new(Rendezvous::new())),
-            _ => Flavor::Queue(Queue::new(capacity.unwrap_or(usize::MAX))),
-        };
-        Arc::new(Self { flavor, sides: [handles(), handles()], capacity })
+        // Joining the branches any earlier would copy the queue several times.
+        match capacity {
+            Some(0) => {
+                let flavor = Flavor::Rendezvous(Box::new(Rendezvous::new()));
+                Arc::new(Self { sides: [handles(), handles()], capacity, flavor })
+            }
+            _ => Arc::new(Self {
+                sides: [handles(), handles()],
+                capacity,
+                flavor: Flavor::Queue(Queue::new(capacity.unwrap_or(usize::MAX))),
+            }),
+        }
     }
 
     /// Sends `value`, or gives it to `refused`.
@@ -346,15 +353,15 @@ impl<T> Waitable for Channel<T> {
     #[inline(never)]
     fn withdraw(&self, side: Side, ticket: Ticket, expected: bool) -> bool {
         match &self.flavor {
-            Flavor::Queue(queue) => queue.withdraw(side, ticket).is_none(),
-            Flavor::Rendezvous(rendezvous) => rendezvous.withdraw(side, ticket, expected).is_none(),
+            Flavor::Queue(queue) => queue.withdraw(side, ticket),
+            Flavor::Rendezvous(rendezvous) => rendezvous.withdraw(side, ticket, expected),
         }
     }
 
     fn unblock(&self, side: Side, ticket: Ticket) {
         match &self.flavor {
             Flavor::Queue(queue) => queue.unblock(side, ticket),
-            Flavor::Rendezvous(rendezvous) => drop(rendezvous.withdraw(side, ticket, true)),
+            Flavor::Rendezvous(rendezvous) => _ = rendezvous.withdraw(side, ticket, true),
         }
     }
 

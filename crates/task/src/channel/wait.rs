@@ -28,11 +28,6 @@ pub(crate) enum Side {
     Recv,
 }
 
-pub(crate) struct Waiter {
-    pub(crate) waker: Waker,
-    pub(crate) role: Role,
-}
-
 /// Wakes the calling thread from [`park_until`]. Lines hold wakers rather than sleepers, because the
 /// compiler passes a waker in registers, and a task's wait is short enough for that to show.
 pub(crate) fn thread_waker() -> Waker {

@@ -14,7 +14,7 @@ use std::task::{Context, Poll, RawWaker, RawWakerVTable, Waker};
 use tightloop_sync::shim::UnsafeCell;
 
 use super::blocks;
-use super::schedule::Record;
+use super::schedule::{Record, Role};
 use super::scope::Scope;
 use crate::lock::local;
 
@@ -79,7 +79,7 @@ pub(super) enum Outcome {
 
 impl Child {
     #[inline(always)]
-    pub(super) fn new<F, T, E>(scope: *const Scope, record: Record, future: F) -> Self
+    pub(super) fn new<F, T, E>(scope: *const Scope, role: Role, future: F) -> Self
     where
         F: Future<Output = Result<T, E>> + Send,
         T: Send,
@@ -88,11 +88,11 @@ impl Child {
             let layout = Layout::new::<Typed<F, T>>();
             Kind { layout, run: run::<F, T, E>, take_value: take_value::<F, T> }
         };
-        let block = blocks::allocate(kind.layout).cast::<Typed<F, T>>();
-        let header = Header { kind, scope, record: record.into() };
+        let (block, origin) = blocks::allocate(kind.layout);
+        let header = Header { kind, scope, record: Record::new(role, origin).into() };
         let stage = UnsafeCell::new(Stage { future: ManuallyDrop::new(future) });
         // SAFETY: the block is fresh, and has this type's layout.
-        unsafe { block.write(Typed { header, stage }) };
+        unsafe { block.cast::<Typed<F, T>>().write(Typed { header, stage }) };
         Self(block.cast())
     }
 
@@ -206,7 +206,7 @@ impl Child {
     #[inline]
     pub(super) unsafe fn free(self) {
         // SAFETY: the caller's promise.
-        unsafe { blocks::free(self.0.cast(), self.header().kind.layout) }
+        unsafe { blocks::free(self.0.cast(), (*self.record()).origin, self.header().kind.layout) }
     }
 
     /// # Safety

@@ -9,6 +9,7 @@
 
 use std::task::Waker;
 
+use super::blocks::Origin;
 use super::child::{Child, Order, Outcome};
 use super::gate::Gate;
 use super::scope::Cause;
@@ -62,12 +63,14 @@ pub(super) struct Record {
     pub(super) role: Role,
     pub(super) detached: bool,
     pub(super) has_value: bool,
+    /// Of its memory. It is here because the record has room to spare.
+    pub(super) origin: Origin,
 }
 
 impl Record {
     /// For a child that is about to be admitted, and has a join handle.
     #[inline]
-    pub(super) fn new(role: Role) -> Self {
+    pub(super) fn new(role: Role, origin: Origin) -> Self {
         Self {
             previous: None,
             next: None,
@@ -78,6 +81,7 @@ impl Record {
             role,
             detached: false,
             has_value: false,
+            origin,
         }
     }
 

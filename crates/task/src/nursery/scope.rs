@@ -18,7 +18,7 @@ use super::gate::{Call, Progress};
 use super::join::JoinHandle;
 use super::locals::Locals;
 use super::pool;
-use super::schedule::{Reach, Record, Role, Schedule};
+use super::schedule::{Reach, Role, Schedule};
 use crate::lock::Lock;
 use crate::waiters::Ticket;
 
@@ -111,7 +111,7 @@ impl Scope {
         F: Future<Output = Result<T, E>> + Send,
         T: Send,
     {
-        let child = Child::new(Arc::as_ptr(self), Record::new(role), future);
+        let child = Child::new(Arc::as_ptr(self), role, future);
         if self.admit(child, role) {
             // SAFETY: the record counts a handle, and the child gives a `T`.
             return unsafe { JoinHandle::new(Some(child)) };

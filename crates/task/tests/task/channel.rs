@@ -208,3 +208,24 @@ fn a_queued_value_may_hold_its_own_channel() {
     drop(receiver);
     assert!(sender.is_empty());
 }
+
+/// Wake-ups are held back while woken threads have yet to run, and none of them may be forgotten.
+#[test]
+fn a_burst_reaches_every_blocked_thread() {
+    const THREADS: usize = 12;
+    let (sender, receiver) = Builder::bounded(THREADS).wait(Wait::Park).build();
+    for _ in 0..20 {
+        thread::scope(|scope| {
+            (0..THREADS).for_each(|_| drop(scope.spawn(|| receiver.recv().unwrap())));
+            thread::sleep(MOMENT);
+            (0..THREADS).for_each(|n| sender.send(n).unwrap());
+        });
+        (0..THREADS).for_each(|n| sender.try_send(n).unwrap());
+        thread::scope(|scope| {
+            (0..THREADS).for_each(|_| drop(scope.spawn(|| sender.send(0).unwrap())));
+            thread::sleep(MOMENT);
+            assert_eq!(receiver.recv_batch(&mut Vec::new(), THREADS), Ok(THREADS));
+        });
+        assert_eq!(receiver.try_iter().count(), THREADS);
+    }
+}

@@ -66,6 +66,16 @@ fn it_waits_for_the_siblings_that_children_spawn_and_can_itself_be_spawned() {
 }
 
 #[test]
+fn a_burst_of_children_gives_every_value() {
+    on_both_runtimes(async || {
+        let ledger = &Ledger::default();
+        let values = join_all((0..40_000).map(async |id| Ok::<_, ()>(ledger.value(id))));
+        assert!(values.await.unwrap().into_iter().map(|value| *value.id).eq(0..40_000));
+        assert_eq!(ledger.alive(), 0);
+    });
+}
+
+#[test]
 fn children_run_in_parallel_and_use_timers_and_sockets_on_any_thread() {
     on_both_runtimes(async || {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
