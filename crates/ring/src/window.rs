@@ -16,7 +16,7 @@ pub struct Stats {
 
 pub(crate) struct Window {
     position: u64,
-    /// The lesser of `limit` and the end of the lap: one comparison covers both for a single item.
+    /// At most `limit` and the end of the lap: one comparison covers both for a single item.
     stop: u64,
     /// The position of slot 0 in this lap. `position` is at most a capacity beyond it.
     lap: u64,
@@ -83,6 +83,13 @@ impl Window {
     #[inline]
     fn set_stop(&mut self) {
         self.stop = self.limit.min(self.lap + self.capacity as u64);
+    }
+
+    /// Makes [`has_next`](Self::has_next) fail after at most `run` more steps.
+    #[inline]
+    pub(crate) fn stop_after(&mut self, run: usize) {
+        self.set_stop();
+        self.stop = self.stop.min(self.position + run as u64);
     }
 
     /// Records a look at the other end, which found `fill` items in the ring.

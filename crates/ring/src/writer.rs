@@ -8,13 +8,17 @@ use std::{fmt, mem};
 
 use tightloop_sync::shim::Arc;
 use tightloop_sync::shim::atomic::Ordering::Relaxed;
-use tightloop_sync::{Spinner, Wait};
+use tightloop_sync::{Spinner, Wait, prefetch};
 
 use crate::buffer::{Access, Parts};
 use crate::shared::Shared;
 use crate::wait::{self, End, Probe};
 use crate::window::Window;
 use crate::{Amount, Error, Flavor, PushError, Spsc, Stats, Vacant};
+
+const LINE: usize = 64;
+/// How much single pushes write between prefetches.
+const RUN_BYTES: usize = 2048;
 
 /// The writing end of an [`spsc`](crate::spsc) or [`broadcast`](crate::broadcast) ring.
 ///
@@ -128,7 +132,7 @@ impl<T, F: Flavor> Writer<T, F> {
         make_room: impl FnOnce(&mut Self) -> Result<usize, Error>,
     ) -> Result<(), PushError<T>> {
         if (!self.window.has_next() || self.is_closed())
-            && let Err(cause) = wait::out_of_line(|| make_room(self))
+            && let Err(cause) = wait::out_of_line(|| make_room(self).map(|_| self.begin_run()))
         {
             return Err(PushError { value, cause });
         }
@@ -138,6 +142,18 @@ impl<T, F: Flavor> Writer<T, F> {
         unsafe { shared.buffer.slot(self.window.index()).write(value) };
         shared.hub.publish(self.window.step());
         Ok(())
+    }
+
+    /// Single pushes alternate between a slot and the head, so the processor takes the slots' cache
+    /// lines from the readers one at a time. This asks for two runs' worth at once, before each run.
+    fn begin_run(&mut self) {
+        let (vacant, _) = self.shared.buffer.parts(self.window.index(), self.window.len());
+        // A line that is only partly vacant may still be being read.
+        let whole_lines = (vacant.len() * size_of::<T>()).min(2 * RUN_BYTES) / LINE;
+        for line in 0..whole_lines {
+            prefetch::for_writing(vacant.cast::<u8>().wrapping_add(line * LINE));
+        }
+        self.window.stop_after(RUN_BYTES.div_ceil(size_of::<T>().max(1)));
     }
 
     /// On success, that many slots from the window's index are vacant.
