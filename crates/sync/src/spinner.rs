@@ -187,7 +187,7 @@ enum Phase {
 pub struct Backoff {
     phase: Phase,
     deadline: Option<Instant>,
-    /// When the spin began, or the last yield ended.
+    /// When the spin began or ended, or the last yield ended.
     since: Option<Instant>,
     spin_nanos: u16,
     yields: u8,
@@ -233,7 +233,7 @@ impl Backoff {
         self.pauses = 0;
         let now = Instant::now();
         if now - *self.since.get_or_insert(now) >= Duration::from_nanos(self.spin_nanos.into()) {
-            self.spin_nanos = 0;
+            (self.spin_nanos, self.since) = (0, Some(now));
         }
         self.in_time(now)
     }
@@ -289,6 +289,16 @@ mod tests {
         assert!(polls[0] > 0);
         assert_eq!(polls[20..40], [0; 20]);
         assert!(polls[40..].iter().any(|&polls| polls > 0));
+    }
+
+    #[test]
+    fn a_spent_spin_does_not_count_as_time_away_from_the_core() {
+        let mut backoff = Spinner::default().start(None);
+        backoff.check_clock();
+        thread::sleep(Duration::from_micros(10));
+        let ended = Instant::now();
+        backoff.check_clock();
+        assert!(backoff.spin_nanos == 0 && backoff.since >= Some(ended));
     }
 
     #[test]
