@@ -129,17 +129,39 @@ pub(crate) fn dial(name: &str, options: &Options) -> Result<OwnedFd, Error> {
     }
 }
 
+/// A greeting that is yet to be sent, so that the server can learn of a client before that can call.
+pub(crate) struct Welcome {
+    contract: Contract,
+    back_channel: OwnedFd,
+}
+
+impl Welcome {
+    pub(crate) fn send(self, lane: &Lane) -> Result<(), Error> {
+        let passed = [lane.file(), self.back_channel.as_fd()];
+        send(lane.socket(), &self.contract, 0, &passed).map_err(|error| match error.kind() {
+            io::ErrorKind::BrokenPipe => Error::PeerGone,
+            _ => error.into(),
+        })
+    }
+}
+
+fn send(
+    socket: BorrowedFd<'_>,
+    contract: &Contract,
+    refusal: i32,
+    passed: &[BorrowedFd<'_>],
+) -> io::Result<()> {
+    let greeting = Greeting { magic: MAGIC, layout: VERSION, refusal, contract: *contract };
+    descriptor::send(socket, bytes_of(&greeting), passed).map(drop)
+}
+
 /// The server's half. A client that cannot be served is told why.
 pub(crate) fn greet(
     socket: OwnedFd,
     peer: Credentials,
     contract: &Contract,
     options: &Options,
-) -> Result<Connection, Error> {
-    let send = |socket: BorrowedFd<'_>, refusal, passed: &[BorrowedFd<'_>]| {
-        let greeting = Greeting { magic: MAGIC, layout: VERSION, refusal, contract: *contract };
-        descriptor::send(socket, bytes_of(&greeting), passed)
-    };
+) -> Result<(Connection, Welcome), Error> {
     let prepare = || {
         let trusted = options.trusts(peer.user)?;
         let pair =
@@ -153,14 +175,12 @@ pub(crate) fn greet(
             Error::Io(error) => Errno::from_io_error(error).unwrap_or(Errno::NOMEM),
             _ => Errno::NOMEM,
         };
-        let _ = send(socket.as_fd(), errno.raw_os_error(), &[]);
+        let _ = send(socket.as_fd(), contract, errno.raw_os_error(), &[]);
     })?;
     let lane = Lane::new(mapping, socket, Side::Server, trusted);
-    send(lane.socket(), 0, &[lane.file(), theirs.as_fd()]).map_err(|error| match error.kind() {
-        io::ErrorKind::BrokenPipe => Error::PeerGone,
-        _ => error.into(),
-    })?;
-    Ok(Connection { lane, peer, options: options.clone(), back_channel: Mutex::new(Some(ours)) })
+    let back_channel = Mutex::new(Some(ours));
+    let connection = Connection { lane, peer, options: options.clone(), back_channel };
+    Ok((connection, Welcome { contract: *contract, back_channel: theirs }))
 }
 
 /// The client's half.

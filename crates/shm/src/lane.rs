@@ -13,9 +13,12 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{FallocateFlags, fallocate};
 use rustix::io::Errno;
 use rustix::net::{RecvFlags, SendFlags, Shutdown, recv, send, shutdown};
+use tightloop_sync::prefetch;
 use tightloop_sync::shim::Mutex;
 
-use crate::layout::{self, INLINE, MAX_PAYLOAD, NEAR, SLOTS, Side};
+use crate::client::Claim;
+use crate::layout::{self, INLINE, LINE, MAX_PAYLOAD, NEAR, SLOTS, Side};
+use crate::payload::copy_out;
 use crate::protocol::{Inline, Line, State, Storage};
 use crate::segment::Segment;
 use crate::{Error, Payload};
@@ -38,6 +41,8 @@ pub(crate) struct Lane {
     /// The peer is our own user, so payloads may be lent in place.
     trusted: bool,
     gone: AtomicBool,
+    /// The peer's last payload just missed the state's line, so its next probably will.
+    spills: AtomicBool,
     socket: OwnedFd,
     file: OwnedFd,
     windows: OnceLock<Box<[[Mutex<Window>; 2]]>>,
@@ -57,8 +62,8 @@ impl Lane {
         side: Side,
         trusted: bool,
     ) -> Self {
-        let (gone, windows) = (AtomicBool::new(false), OnceLock::new());
-        Self { segment, side, trusted, gone, socket, file, windows }
+        let (gone, spills, windows) = Default::default();
+        Self { segment, side, trusted, gone, spills, socket, file, windows }
     }
 
     pub(crate) fn commit_slots(&self, slots: usize) -> io::Result<()> {
@@ -84,7 +89,7 @@ impl Lane {
     /// # Safety
     ///
     /// The caller holds `slot`, so nothing else in this process uses it.
-    #[inline]
+    #[inline(always)]
     pub(crate) unsafe fn stage(
         &self,
         slot: usize,
@@ -100,38 +105,66 @@ impl Lane {
             // SAFETY: the area has `len` bytes, which the slot's holder may write.
             write(unsafe { slice::from_raw_parts_mut(self.area(slot, self.side, len)?, len) })?;
         } else {
-            let mut words = Vec::<u64>::new();
-            words.try_reserve_exact(len.div_ceil(8)).map_err(io::Error::from)?;
-            words.resize(len.div_ceil(8), 0);
-            write(&mut cast_slice_mut(&mut words)[..len])?;
-            let area = self.area(slot, self.side, len)?;
-            // SAFETY: as above, and the vector has as many.
-            unsafe { area.copy_from_nonoverlapping(words.as_ptr().cast(), len) };
+            // SAFETY: the caller holds the slot.
+            unsafe { self.stage_privately(slot, len, write) }?;
         }
         Ok(inline)
     }
 
-    /// Publishes a staged message, and wakes the peer if it is asleep.
-    #[inline]
-    pub(crate) fn send(&self, slot: usize, state: State, inline: &Inline) {
-        if self.post(slot, state, inline, self.side.other()) {
-            // A full socket will wake the peer anyway, and a closed one is noticed by whoever waits.
-            let _ = send(&self.socket, &[0], SendFlags::DONTWAIT | SendFlags::NOSIGNAL);
-        }
-    }
-
-    /// The peer's payload in `slot`, whose length the peer claims to be `len`.
+    /// [`stage`](Self::stage) for a peer that must not change the bytes under `write`.
     ///
     /// # Safety
     ///
-    /// The caller holds `slot`, and with `lend` keeps it and this lane until the payload is dropped.
-    #[inline]
+    /// The caller holds `slot`, and `len` is within the limit.
+    #[inline(never)]
+    unsafe fn stage_privately(
+        &self,
+        slot: usize,
+        len: usize,
+        write: impl FnOnce(&mut [u8]) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let mut words = Vec::<u64>::new();
+        words.try_reserve_exact(len.div_ceil(8)).map_err(io::Error::from)?;
+        words.resize(len.div_ceil(8), 0);
+        write(&mut cast_slice_mut(&mut words)[..len])?;
+        let area = self.area(slot, self.side, len)?;
+        // SAFETY: the area and the vector have `len` bytes, and the slot's holder may write the area.
+        unsafe { area.copy_from_nonoverlapping(words.as_ptr().cast(), len) };
+        Ok(())
+    }
+
+    /// Publishes a staged message, and wakes the peer if it is asleep.
+    #[inline(always)]
+    pub(crate) fn send(&self, slot: usize, state: State, inline: &Inline) {
+        if self.post(slot, state, inline, self.side.other()) {
+            self.wake_peer();
+        }
+    }
+
+    #[cold]
+    fn wake_peer(&self) {
+        // A full socket will wake the peer anyway, and a closed one is noticed by whoever waits.
+        let _ = send(&self.socket, &[0], SendFlags::DONTWAIT | SendFlags::NOSIGNAL);
+    }
+
+    /// The peer's payload in `slot`, whose length the peer claims to be `len`. It keeps `claim` if it is lent.
+    ///
+    /// # Safety
+    ///
+    /// The caller holds `slot`. With `lend` and no `claim`, it keeps the slot and this lane while the
+    /// payload is read.
+    #[inline(always)]
     pub(crate) unsafe fn payload<'a>(
         &self,
         slot: usize,
         len: usize,
         lend: bool,
+        claim: Option<Claim<'a>>,
     ) -> Result<Payload<'a>, Error> {
+        let spills = (INLINE + 1..=LINE).contains(&len);
+        if spills != self.spills.load(Relaxed) {
+            self.spills.store(spills, Relaxed);
+        }
         if len <= INLINE {
             return Ok(Payload::inline(self.inline(slot), len));
         }
@@ -139,18 +172,22 @@ impl Lane {
             return Err(self.violation("a payload is past the limit"));
         }
         let area = self.area(slot, self.side.other(), len)?;
+        // The lines then travel together, and while the payload is on its way to its reader.
+        (0..len.min(NEAR))
+            .step_by(LINE)
+            .for_each(|at| prefetch::for_reading(area.wrapping_add(at)));
         // SAFETY: the area has `len` bytes, and only the slot's holder maps it anew.
         unsafe {
             Ok(if lend && self.trusted {
-                Payload::lent(area, len)
+                Payload::lent(area, len, claim)
             } else {
-                Payload::copied(area, len)?
+                Payload::owned(copy_out(area, len)?, len)
             })
         }
     }
 
     /// Where `writer` puts a payload of `len` bytes, which is within the limit.
-    #[inline]
+    #[inline(always)]
     fn area(&self, slot: usize, writer: Side, len: usize) -> io::Result<*mut u8> {
         if len <= NEAR {
             return Ok(self.segment.as_ptr().wrapping_add(layout::near(slot, writer)));
@@ -226,7 +263,9 @@ impl Lane {
 
     /// Sleeps until a wake-up, the peer's going, or the deadline.
     pub(crate) fn sleep(&self, deadline: Option<Instant>) {
-        if await_events(self.socket(), PollFlags::IN, deadline) {
+        if deadline.is_none() {
+            self.receive(RecvFlags::empty());
+        } else if await_events(self.socket(), PollFlags::IN, deadline) {
             self.drain();
         }
     }
@@ -251,6 +290,15 @@ impl Storage for Lane {
         assert!(slot < SLOTS);
         // SAFETY: the line is aligned and within the mapping, and is only used atomically.
         unsafe { &*self.segment.as_ptr().add(layout::line(slot)).cast() }
+    }
+
+    #[inline]
+    fn anticipate(&self, slot: usize) {
+        // Polling that line beside the state's has both arrive at once, and not one after the other.
+        if self.spills.load(Relaxed) {
+            let near = layout::near(slot, self.side.other());
+            prefetch::for_reading(self.segment.as_ptr().wrapping_add(near));
+        }
     }
 
     #[inline]

@@ -18,7 +18,7 @@ pub(crate) const SLOTS_USED: usize = 256;
 pub(crate) const TRIMS: usize = 264;
 const HEADER: usize = 384;
 
-const LINE: usize = 64;
+pub(crate) const LINE: usize = 64;
 /// The longest payload that shares the state's cache line.
 pub(crate) const INLINE: usize = 56;
 /// The longest payload that stays within its slot.

@@ -50,18 +50,18 @@ impl Message for [u8] {
         "bytes".into()
     }
 
-    #[inline]
+    #[inline(always)]
     fn encoded_len(value: &[u8]) -> Result<usize, Error> {
         Ok(value.len())
     }
 
-    #[inline]
+    #[inline(always)]
     fn encode(value: &[u8], bytes: &mut [u8]) -> Result<(), Error> {
         bytes.copy_from_slice(value);
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn decode(payload: Payload<'_>) -> Result<Payload<'_>, Error> {
         Ok(payload)
     }
@@ -77,17 +77,17 @@ impl<T: Pod> Message for T {
         format!("{} of {} bytes", bare_name::<T>(), size_of::<T>())
     }
 
-    #[inline]
+    #[inline(always)]
     fn encoded_len(_: &T) -> Result<usize, Error> {
         Ok(size_of::<T>())
     }
 
-    #[inline]
+    #[inline(always)]
     fn encode(value: &T, bytes: &mut [u8]) -> Result<(), Error> {
         <[u8]>::encode(bytes_of(value), bytes)
     }
 
-    #[inline]
+    #[inline(always)]
     fn decode(payload: Payload<'_>) -> Result<T, Error> {
         let wrong_size = |_| Error::Encoding("its size is not its type's".into());
         try_pod_read_unaligned(&payload).map_err(wrong_size)
@@ -95,7 +95,7 @@ impl<T: Pod> Message for T {
 }
 
 /// A user's writer, in the form of [`Message::encode`].
-#[inline]
+#[inline(always)]
 pub(crate) fn infallible(
     write: impl FnOnce(&mut [u8]),
 ) -> impl FnOnce(&mut [u8]) -> Result<(), Error> {

@@ -105,6 +105,9 @@ pub(crate) trait Storage {
     /// No slot from this one on has ever held a request.
     fn slots_used(&self) -> &Self::Word;
 
+    /// A hint that the peer's next message may be in `slot`.
+    fn anticipate(&self, _slot: usize) {}
+
     /// Has the server look at `slot` from now on.
     fn announce(&self, slot: usize) {
         self.slots_used().fetch_max(slot as u64 + 1, Relaxed);
@@ -144,6 +147,7 @@ pub(crate) trait Storage {
     /// What has replaced `request` in `slot`, if anything has.
     #[inline]
     fn answer(&self, slot: usize, request: State) -> Option<State> {
+        self.anticipate(slot);
         Some(self.state(slot)).filter(|&state| state != request)
     }
 
@@ -160,6 +164,7 @@ pub(crate) trait Storage {
             if slot >= used {
                 slot = 0;
             }
+            self.anticipate(slot);
             let state = self.state(slot);
             if state.kind() == kind::REQUEST && state.number() == cursor.number && !is_held(slot) {
                 return Some((slot, state));

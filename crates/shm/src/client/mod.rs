@@ -53,7 +53,7 @@ pub(crate) struct Claim<'a> {
 }
 
 impl Drop for Claim<'_> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         self.shared.slots.release(self.slot);
     }
@@ -61,7 +61,7 @@ impl Drop for Claim<'_> {
 
 impl Shared {
     /// A slot below `limit`, if one is free.
-    #[inline]
+    #[inline(always)]
     fn claim(&self, limit: usize) -> Option<Result<Claim<'_>, Error>> {
         if self.connection.lane.is_gone() {
             return Some(Err(Error::PeerGone));
@@ -71,7 +71,7 @@ impl Shared {
     }
 
     /// Any slot, or `None` if one is sure to come.
-    #[inline]
+    #[inline(always)]
     fn claim_for_call(&self) -> Option<Result<Claim<'_>, Error>> {
         self.claim(SLOTS).or_else(|| self.slots.spare_are_abandoned().then(|| Err(self.busy())))
     }
@@ -82,7 +82,7 @@ impl Shared {
         if self.connection.lane.is_gone() { Error::PeerGone } else { Error::Busy }
     }
 
-    #[inline]
+    #[inline(always)]
     fn reclaim(&self) {
         if self.slots.any_abandoned() {
             self.slots.reclaim(|slot| {
@@ -105,7 +105,7 @@ impl Shared {
 }
 
 impl<'a> Claim<'a> {
-    #[inline]
+    #[inline(always)]
     fn send<R: Message + ?Sized>(
         self,
         len: usize,
@@ -127,7 +127,7 @@ impl<'a> Claim<'a> {
         Ok(Pending { shared, slot, request, _reply: PhantomData })
     }
 
-    #[inline]
+    #[inline(always)]
     fn send_value<Q: Message + ?Sized, R: Message + ?Sized>(
         self,
         value: &Q::Value,
@@ -169,7 +169,7 @@ impl<Q: Message + ?Sized, R: Message + ?Sized> Client<Q, R> {
     }
 
     /// Sends `request` and waits for its reply.
-    #[inline]
+    #[inline(always)]
     pub fn call(&self, request: &Q::Value) -> Result<R::Received<'_>, Error> {
         self.claim_until(None)?.send_value::<Q, R>(request)?.wait()
     }
@@ -199,7 +199,7 @@ impl<Q: Message + ?Sized, R: Message + ?Sized> Client<Q, R> {
     }
 
     /// Sends `request` without waiting, or fails with [`Error::Busy`].
-    #[inline]
+    #[inline(always)]
     pub fn start(&self, request: &Q::Value) -> Result<Pending<'_, R>, Error> {
         self.claim_now()?.send_value::<Q, R>(request)
     }
@@ -218,12 +218,12 @@ impl<Q: Message + ?Sized, R: Message + ?Sized> Client<Q, R> {
         !self.shared.connection.lane.is_gone()
     }
 
-    #[inline]
+    #[inline(always)]
     fn claim_now(&self) -> Result<Claim<'_>, Error> {
         self.shared.claim(MAX_IN_FLIGHT).unwrap_or_else(|| Err(self.shared.busy()))
     }
 
-    #[inline]
+    #[inline(always)]
     fn claim_until(&self, deadline: Option<Instant>) -> Result<Claim<'_>, Error> {
         let attempt = || self.shared.claim_for_call();
         attempt()
@@ -235,7 +235,7 @@ impl<Q: Message + ?Sized, R: Message + ?Sized> Client<Q, R> {
 /// Requests written in place. `write` gets `len` bytes of no particular value, aligned to 8.
 impl<R: Message + ?Sized> Client<[u8], R> {
     /// [`call`](Self::call) with a request that `write` fills.
-    #[inline]
+    #[inline(always)]
     pub fn call_with(
         &self,
         len: usize,
@@ -245,7 +245,7 @@ impl<R: Message + ?Sized> Client<[u8], R> {
     }
 
     /// [`start`](Self::start) with a request that `write` fills.
-    #[inline]
+    #[inline(always)]
     pub fn start_with(
         &self,
         len: usize,

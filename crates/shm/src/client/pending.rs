@@ -35,7 +35,7 @@ impl<'a, R: Message + ?Sized> Pending<'a, R> {
     }
 
     /// Waits for the reply.
-    #[inline]
+    #[inline(always)]
     pub fn wait(self) -> Result<R::Received<'a>, Error> {
         self.wait_until(None)
     }
@@ -58,7 +58,7 @@ impl<'a, R: Message + ?Sized> Pending<'a, R> {
         self.read(answer)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn wait_until(self, deadline: Option<Instant>) -> Result<R::Received<'a>, Error> {
         let (shared, slot, request) = (self.shared, self.slot, self.request);
         let answer = || shared.connection.lane.answer(slot, request);
@@ -72,7 +72,7 @@ impl<'a, R: Message + ?Sized> Pending<'a, R> {
         self.read(answer?)
     }
 
-    #[inline]
+    #[inline(always)]
     fn read(self, answer: State) -> Result<R::Received<'a>, Error> {
         let Self { shared, slot, request, .. } = *ManuallyDrop::new(self);
         let (claim, lane) = (Claim { shared, slot }, &shared.connection.lane);
@@ -84,9 +84,9 @@ impl<'a, R: Message + ?Sized> Pending<'a, R> {
                 if answer.len() > NEAR {
                     shared.note_window(slot);
                 }
+                let lend = slot < MAX_IN_FLIGHT;
                 // SAFETY: we hold the slot, and a lent payload keeps the claim, which borrows the lane.
-                let payload = unsafe { lane.payload(slot, answer.len(), slot < MAX_IN_FLIGHT) }?;
-                R::decode(payload.keeping(claim))
+                R::decode(unsafe { lane.payload(slot, answer.len(), lend, Some(claim)) }?)
             }
             kind::UNANSWERED => Err(Error::Unanswered),
             kind::UNREADABLE => Err(Error::Unreadable),

@@ -16,6 +16,7 @@ use tightloop_sync::{Spinner, deadline_after};
 
 pub use self::peer::Peer;
 use self::porter::{Buzzer, Door, Inbox, Porter};
+use self::request::Unread;
 pub use self::request::{Request, Responder};
 use self::roster::{Found, Roster};
 use crate::greeting::{self, Contract, Credentials};
@@ -42,6 +43,13 @@ pub enum Event<Q: Message + ?Sized = [u8], R: Message + ?Sized = [u8]> {
     /// A client calls.
     Request(Request<Q, R>),
     /// A client has closed its connection, died, or broken the protocol.
+    PeerGone(Peer),
+}
+
+/// An [`Event`] whose request is yet to be read.
+enum Arrival<R: Message + ?Sized> {
+    Connected(Peer),
+    Call(Unread<R>),
     PeerGone(Peer),
 }
 
@@ -73,7 +81,9 @@ impl<Q: Message + ?Sized, R: Message + ?Sized> Server<Q, R> {
         peer: Credentials,
         options: &Options,
     ) -> Result<Self, Error> {
-        let connection = greeting::greet(socket, peer, &Contract::of::<Q, R>(options), options)?;
+        let (connection, welcome) =
+            greeting::greet(socket, peer, &Contract::of::<Q, R>(options), options)?;
+        welcome.send(&connection.lane)?;
         Self::new(Door::Only(connection), options)
     }
 
@@ -107,9 +117,16 @@ impl<Q: Message + ?Sized, R: Message + ?Sized> Server<Q, R> {
     }
 
     /// Waits for a request. It fails only after a stop, or when a back channel's client has gone.
-    #[inline]
+    #[inline(always)]
     pub fn recv(&mut self) -> Result<Request<Q, R>, Error> {
-        self.wait(None, Self::next_request)
+        loop {
+            // Waiting for the small arrival, and reading it once, spares a call several copies.
+            if let Arrival::Call(call) = self.wait(None, Self::next_arrival)?
+                && let Some(request) = call.read()
+            {
+                return Ok(request);
+            }
+        }
     }
 
     /// A request, or [`Error::Empty`].
@@ -137,34 +154,37 @@ impl<Q: Message + ?Sized, R: Message + ?Sized> Server<Q, R> {
         self.wait(deadline_after(timeout), Self::next_event)
     }
 
-    #[inline]
-    fn next_event(&mut self) -> Option<Result<Event<Q, R>, Error>> {
+    #[inline(always)]
+    fn next_arrival(&mut self) -> Option<Result<Arrival<R>, Error>> {
         if self.inbox.has_news() {
-            return Some(self.admit());
+            return Some(self.admit().map(Arrival::Connected));
         }
-        let event = match self.roster.next() {
+        match self.roster.next() {
             Some(Found::Request(peer, slot, state)) => {
                 // SAFETY: the roster finds only slots that are not held.
-                match unsafe { Request::take(peer, slot, state) } {
-                    Ok(request) => Event::Request(request),
-                    // The caller has been told. Returning lets a deadline end a flood of these.
-                    Err(_) => return None,
-                }
+                Some(Ok(Arrival::Call(unsafe { Unread::take(peer, slot, state) })))
             }
-            Some(Found::Gone(peer)) => Event::PeerGone(peer),
-            None => {
-                return (!self.has_listener && self.roster.len() == 0)
-                    .then_some(Err(Error::PeerGone));
-            }
-        };
-        Some(Ok(event))
+            Some(Found::Gone(peer)) => Some(Ok(Arrival::PeerGone(peer))),
+            None => (!self.has_listener && self.roster.len() == 0).then(|| Err(Error::PeerGone)),
+        }
     }
 
     #[cold]
-    fn admit(&mut self) -> Result<Event<Q, R>, Error> {
+    fn admit(&mut self) -> Result<Peer, Error> {
         let peer = self.inbox.take().ok_or(Error::Stopped)?;
         self.roster.add(peer.clone());
-        Ok(Event::Connected(peer))
+        Ok(peer)
+    }
+
+    #[inline]
+    fn next_event(&mut self) -> Option<Result<Event<Q, R>, Error>> {
+        Some(match self.next_arrival()? {
+            Ok(Arrival::Connected(peer)) => Ok(Event::Connected(peer)),
+            // Returning on an unreadable request lets a deadline end a flood of them.
+            Ok(Arrival::Call(call)) => Ok(Event::Request(call.read()?)),
+            Ok(Arrival::PeerGone(peer)) => Ok(Event::PeerGone(peer)),
+            Err(error) => Err(error),
+        })
     }
 
     #[inline]
@@ -189,7 +209,7 @@ impl<Q: Message + ?Sized, R: Message + ?Sized> Server<Q, R> {
         found.unwrap_or(Err(Error::Empty))
     }
 
-    #[inline]
+    #[inline(always)]
     fn wait<T>(
         &mut self,
         deadline: Option<Instant>,

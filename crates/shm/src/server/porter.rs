@@ -114,7 +114,7 @@ impl Porter {
                 epoll::add(&desk.epoll, &listener, EventData::new_u64(LISTENER), EventFlags::IN)?;
                 Some((listener, contract, options))
             }
-            Door::Only(connection) => desk.admit(connection).map(|()| None)?,
+            Door::Only(connection) => desk.admit(connection).map(|_| None)?,
         };
         let work = move || {
             while desk.wait() {
@@ -154,9 +154,12 @@ impl Desk {
             Ok(socket) => {
                 // A failure is that client's alone, and it is told or sees the socket close.
                 if let Ok(peer) = Credentials::of(&socket)
-                    && let Ok(connection) = greeting::greet(socket, peer, contract, options)
+                    && let Ok((connection, welcome)) =
+                        greeting::greet(socket, peer, contract, options)
+                    && let Ok(peer) = self.admit(connection)
+                    && welcome.send(peer.lane()).is_err()
                 {
-                    let _ = self.admit(connection);
+                    peer.disconnect();
                 }
             }
             Err(Errno::AGAIN | Errno::INTR | Errno::CONNABORTED) => {}
@@ -164,7 +167,7 @@ impl Desk {
         }
     }
 
-    fn admit(&mut self, connection: Connection) -> io::Result<()> {
+    fn admit(&mut self, connection: Connection) -> io::Result<Peer> {
         let peer = Peer::new(self.admitted, connection);
         self.admitted += 1;
         epoll::add(
@@ -174,7 +177,7 @@ impl Desk {
             EventFlags::RDHUP,
         )?;
         self.peers.insert(peer.id(), peer.clone());
-        self.inbox.tell(|news| news.arrivals.push_back(peer));
-        Ok(())
+        self.inbox.tell(|news| news.arrivals.push_back(peer.clone()));
+        Ok(peer)
     }
 }

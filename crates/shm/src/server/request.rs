@@ -3,7 +3,9 @@
 use std::borrow::Borrow;
 use std::fmt;
 use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
 use std::ops::Deref;
+use std::ptr;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use super::Peer;
@@ -23,39 +25,54 @@ pub struct Request<Q: Message + ?Sized = [u8], R: Message + ?Sized = [u8]> {
 pub struct Responder<R: Message + ?Sized = [u8]> {
     peer: Peer,
     slot: usize,
-    /// What is posted when this is dropped.
-    answer: State,
-    inline: Inline,
+    number: u32,
+    /// The kind of answer that dropping this gives.
+    refusal: u8,
     _reply: PhantomData<fn(&R)>,
 }
 
-impl<Q: Message + ?Sized, R: Message + ?Sized> Request<Q, R> {
-    /// Takes the request in `slot`. If it cannot be read, its caller is told so.
-    ///
+/// A request that holds its slot and is yet to be read. Unlike a [`Request`], it is cheap to move.
+pub(super) struct Unread<R: Message + ?Sized> {
+    responder: Responder<R>,
+    len: usize,
+}
+
+impl<R: Message + ?Sized> Unread<R> {
     /// # Safety
     ///
     /// The slot is not held.
-    #[inline]
-    pub(super) unsafe fn take(peer: &Peer, slot: usize, state: State) -> Result<Self, Error> {
+    #[inline(always)]
+    pub(super) unsafe fn take(peer: &Peer, slot: usize, state: State) -> Self {
         peer.held(slot).store(true, Relaxed);
-        let answer = State::new(kind::UNREADABLE, 0, state.number());
-        let (peer, inline) = (peer.clone(), Inline::default());
-        let mut responder = Responder { peer, slot, answer, inline, _reply: PhantomData };
-        // SAFETY: the responder holds the slot and the lane, and outlives the value.
-        let value = Q::decode(unsafe { responder.peer.lane().payload(slot, state.len(), true) }?)?;
-        responder.answer = State::new(kind::UNANSWERED, 0, state.number());
-        Ok(Self { value, responder })
+        let (peer, number, refusal) = (peer.clone(), state.number(), kind::UNREADABLE);
+        Self {
+            responder: Responder { peer, slot, number, refusal, _reply: PhantomData },
+            len: state.len(),
+        }
     }
 
+    /// If the request cannot be read, its caller is told so.
+    #[inline(always)]
+    pub(super) fn read<Q: Message + ?Sized>(self) -> Option<Request<Q, R>> {
+        let Self { mut responder, len } = self;
+        // SAFETY: the responder holds the slot and the lane for as long as the value is read.
+        let payload =
+            unsafe { responder.peer.lane().payload(responder.slot, len, true, None) }.ok()?;
+        let value = Q::decode(payload).ok()?;
+        responder.refusal = kind::UNANSWERED;
+        Some(Request { value, responder })
+    }
+}
+
+impl<Q: Message + ?Sized, R: Message + ?Sized> Request<Q, R> {
     /// Who called.
     pub fn peer(&self) -> &Peer {
         &self.responder.peer
     }
 
     /// See [`Responder::reply`].
-    #[inline]
+    #[inline(always)]
     pub fn reply(self, reply: &R::Value) -> Result<(), Error> {
-        drop(self.value);
         self.responder.reply(reply)
     }
 
@@ -71,14 +88,13 @@ impl<Q: Message + ?Sized, R: Message + ?Sized> Request<Q, R> {
 impl<Q: Message + ?Sized> Request<Q, [u8]> {
     /// [`reply`](Self::reply) in place: `write` gets the request, and `len` bytes of no particular
     /// value, aligned to 8.
-    #[inline]
+    #[inline(always)]
     pub fn reply_with(
         self,
         len: usize,
         write: impl FnOnce(&Q::Value, &mut [u8]),
     ) -> Result<(), Error> {
-        let value = self.value;
-        self.responder.reply_with(len, move |bytes| write(value.borrow(), bytes))
+        self.responder.reply_with(len, |bytes| write(self.value.borrow(), bytes))
     }
 }
 
@@ -90,14 +106,14 @@ impl<R: Message + ?Sized> Responder<R> {
 
     /// Answers the call, and never waits. After any error but [`Error::PeerGone`], the call fails with
     /// [`Error::Unanswered`].
-    #[inline]
+    #[inline(always)]
     pub fn reply(self, reply: &R::Value) -> Result<(), Error> {
         self.send(R::encoded_len(reply)?, |bytes| R::encode(reply, bytes))
     }
 
-    #[inline]
+    #[inline(always)]
     fn send(
-        mut self,
+        self,
         len: usize,
         write: impl FnOnce(&mut [u8]) -> Result<(), Error>,
     ) -> Result<(), Error> {
@@ -106,33 +122,40 @@ impl<R: Message + ?Sized> Responder<R> {
             return Err(Error::PeerGone);
         }
         // SAFETY: we hold the slot.
-        self.inline = unsafe { lane.stage(self.slot, len, write) }?;
-        self.answer = State::new(kind::REPLY, len, self.answer.number());
+        let inline = unsafe { lane.stage(self.slot, len, write) }?;
+        self.post(kind::REPLY, len, &inline);
+        // SAFETY: the responder is not used or dropped after its peer is moved out.
+        drop(unsafe { ptr::read(&ManuallyDrop::new(self).peer) });
         Ok(())
+    }
+
+    /// Gives the slot back, so it is called once.
+    #[inline(always)]
+    fn post(&self, kind: u8, len: usize, inline: &Inline) {
+        // First, since the slot's next request may follow the answer at once.
+        self.peer.held(self.slot).store(false, Release);
+        self.peer.lane().send(self.slot, State::new(kind, len, self.number), inline);
     }
 }
 
 impl Responder<[u8]> {
     /// [`reply`](Self::reply) in place: `write` gets `len` bytes of no particular value, aligned to 8.
-    #[inline]
+    #[inline(always)]
     pub fn reply_with(self, len: usize, write: impl FnOnce(&mut [u8])) -> Result<(), Error> {
         self.send(len, infallible(write))
     }
 }
 
 impl<R: Message + ?Sized> Drop for Responder<R> {
-    #[inline]
     fn drop(&mut self) {
-        // First, since the slot's next request may follow the answer at once.
-        self.peer.held(self.slot).store(false, Release);
-        self.peer.lane().send(self.slot, self.answer, &self.inline);
+        self.post(self.refusal, 0, &Inline::default());
     }
 }
 
 impl<Q: Message + ?Sized, R: Message + ?Sized> Deref for Request<Q, R> {
     type Target = Q::Value;
 
-    #[inline]
+    #[inline(always)]
     fn deref(&self) -> &Q::Value {
         self.value.borrow()
     }
@@ -146,9 +169,6 @@ impl<Q: Message + ?Sized, R: Message + ?Sized> fmt::Debug for Request<Q, R> {
 
 impl<R: Message + ?Sized> fmt::Debug for Responder<R> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Responder")
-            .field("peer", &self.peer)
-            .field("number", &self.answer.number())
-            .finish()
+        f.debug_struct("Responder").field("peer", &self.peer).field("number", &self.number).finish()
     }
 }

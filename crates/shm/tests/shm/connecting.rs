@@ -9,6 +9,17 @@ use tightloop_shm::{Client, Error, Options, Server};
 use crate::support::unique_name;
 
 #[test]
+fn a_request_is_there_as_soon_as_it_is_started() {
+    let name = unique_name();
+    let mut server = <Server>::bind(&name).unwrap();
+    for _ in 0..200 {
+        let client = <Client>::connect(&name).unwrap();
+        let _pending = client.start(b"first").unwrap();
+        assert_eq!(&*server.try_recv().unwrap(), b"first");
+    }
+}
+
+#[test]
 fn names_are_checked() {
     let name = unique_name();
     assert!(matches!(<Client>::connect(&name), Err(Error::NoServer(_))));
