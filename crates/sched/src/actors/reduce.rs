@@ -1,6 +1,6 @@
 //! One output for each frame.
 //!
-//! A frame's lanes are folded pairwise, by the same tree whether it comes alone or in a batch.
+//! A frame's items are folded in the same order whether it comes alone or in a batch.
 
 use fearless_simd::prelude::*;
 
@@ -173,9 +173,50 @@ fn reduce<S: Simd, R: Reduction>(simd: S, frame: usize, mut input: &[f32], mut o
     }
 }
 
+/// For frames that would fill little of a vector: each lane takes one frame, an item at a time.
+#[inline(always)]
+fn reduce_across<S: Simd, R: Reduction, const FRAME: usize>(
+    simd: S,
+    input: &[f32],
+    output: &mut [f32],
+) {
+    let lanes = S::f32s::LEN;
+    let mut padded = [[0.0; FRAME]; MAX_LANES];
+    for (frames, results) in
+        input.as_chunks::<FRAME>().0.chunks(lanes).zip(output.chunks_mut(lanes))
+    {
+        if frames.len() < lanes {
+            padded[..frames.len()].copy_from_slice(frames);
+        }
+        let frames = frames.get(..lanes).unwrap_or(&padded[..lanes]);
+        let mut total = S::f32s::splat(simd, R::NEUTRAL);
+        for item in 0..FRAME {
+            total = R::absorb::<S>(total, S::f32s::from_fn(simd, |lane| frames[lane][item]));
+        }
+        let total = R::conclude::<S>(total, FRAME as f32);
+        if results.len() == lanes {
+            total.store_slice(results);
+        } else {
+            results.copy_from_slice(&total.as_slice()[..results.len()]);
+        }
+    }
+}
+
 fn reduction<R: Reduction>(frame: usize) -> impl Actor<f32, Output = f32> {
     batched(format!("{}({frame})", R::NAME), Shape::new(frame, 1), move |input, output| {
-        vectorised!(simd => reduce::<_, R>(simd, frame, input, output));
+        // Short frames spend more on their loops than in them, unless the length is a constant.
+        match frame {
+            1 => vectorised!(simd => reduce_across::<_, R, 1>(simd, input, output)),
+            2 => vectorised!(simd => reduce_across::<_, R, 2>(simd, input, output)),
+            3 => vectorised!(simd => reduce_across::<_, R, 3>(simd, input, output)),
+            4 => vectorised!(simd => reduce_across::<_, R, 4>(simd, input, output)),
+            5 => vectorised!(simd => reduce_across::<_, R, 5>(simd, input, output)),
+            16 => vectorised!(simd => reduce::<_, R>(simd, 16, input, output)),
+            32 => vectorised!(simd => reduce::<_, R>(simd, 32, input, output)),
+            64 => vectorised!(simd => reduce::<_, R>(simd, 64, input, output)),
+            128 => vectorised!(simd => reduce::<_, R>(simd, 128, input, output)),
+            _ => vectorised!(simd => reduce::<_, R>(simd, frame, input, output)),
+        }
     })
 }
 
