@@ -86,6 +86,7 @@ pub struct Options {
     pub(crate) immediate: bool,
     pub(crate) lossless: bool,
     pub(crate) verbose: bool,
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
     pub(crate) shared_memory: bool,
     pub(crate) wait: Wait,
 }

@@ -177,13 +177,15 @@ pub(crate) fn require_parts(payload: &(impl Payload + ?Sized)) -> Result<(), Sen
     if Shape::of(payload).parts == 0 { Err(SendError::NoParts) } else { Ok(()) }
 }
 
+type Visitor<'v, 'a> = &'v mut dyn FnMut(&'a [u8]);
+
 /// A payload without its type, so that only the fast path is compiled once for each.
 #[derive(Clone, Copy)]
 pub(crate) struct Outgoing<'a> {
     pub shape: Shape,
     pub first: &'a [u8],
     /// Gives its argument each part.
-    pub visit: &'a dyn Fn(&mut dyn FnMut(&'a [u8])),
+    pub visit: &'a dyn Fn(Visitor<'_, 'a>),
 }
 
 impl Outgoing<'_> {

@@ -18,9 +18,9 @@ use super::{Core, Token};
 use crate::sys::Countdown;
 
 /// How long messages may stay gathered.
-const PATIENCE: Duration = Duration::from_micros(180);
+const PATIENCE: Duration = Duration::from_micros(160);
 /// A sender flushes by itself at this age.
-pub(super) const RIPE: Duration = Duration::from_micros(85);
+pub(super) const RIPE: Duration = Duration::from_micros(80);
 /// The lateness of a sender's own flush, and the least that is worth setting the timer for.
 const SLACK: Duration = Duration::from_micros(20);
 

@@ -11,9 +11,11 @@ use crate::Reason;
 /// What one subscription takes beyond its bytes, roughly.
 const OVERHEAD: usize = 200;
 
+type Topic = Arc<[u8]>;
+
 /// Topics, each with a value.
 #[derive(Debug, Default)]
-pub(crate) struct Prefixes<V>(pub BTreeMap<Arc<[u8]>, V>);
+pub(crate) struct Prefixes<V>(pub BTreeMap<Topic, V>);
 
 impl<V> Prefixes<V> {
     /// The values of the topics that begin `subject`, longest first.
@@ -62,7 +64,7 @@ impl Prefixes<usize> {
 pub(super) struct Audience {
     pub by_topic: Prefixes<BTreeSet<usize>>,
     /// Each one's topics, and the memory that they take.
-    by_lane: HashMap<usize, (HashSet<Arc<[u8]>>, usize)>,
+    by_lane: HashMap<usize, (HashSet<Topic>, usize)>,
 }
 
 impl Audience {
@@ -76,7 +78,7 @@ impl Audience {
         if *size > limit {
             return Err(Reason::TooManySubscriptions { limit });
         }
-        let topic = Arc::<[u8]>::from(topic);
+        let topic = Topic::from(topic);
         topics.insert(topic.clone());
         let lanes = self.by_topic.0.entry(topic).or_default();
         lanes.insert(lane);

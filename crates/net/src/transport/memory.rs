@@ -38,6 +38,9 @@ unsafe impl Send for Pages {}
 impl Pages {
     pub fn private() -> io::Result<Self> {
         let map = MmapRaw::from(MmapMut::map_anon(LEN)?);
+        // Where huge pages are the default, a quiet ring would otherwise take one.
+        #[cfg(target_os = "linux")]
+        let _ = map.advise(memmap2::Advice::NoHugePage);
         Ok(Self {
             base: map.as_mut_ptr(),
             mapping: Arc::new(Mapping::Private(map, Parcels::default())),

@@ -19,6 +19,7 @@ const ROOM: u8 = b'R';
 pub(crate) enum Doorbell {
     /// The socket at the other end, and its name for the connection.
     Local(Weak<Core>, Token),
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
     Remote(Arc<Stream>),
 }
 
