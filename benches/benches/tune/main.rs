@@ -71,7 +71,7 @@ fn rings(round_trips: u64, wait: Wait, pinned: bool) -> Duration {
 }
 
 fn stream(messages: u64, with_events: bool) -> Duration {
-    let (mut router, mut dealer) = (Router::new().unwrap(), Dealer::new().unwrap());
+    let (mut router, dealer) = (Router::new().unwrap(), Dealer::new().unwrap());
     let _events = with_events.then(|| (router.events(), dealer.events()));
     dealer.connect(router.bind("tcp://127.0.0.1:*").unwrap()).unwrap();
     let mut receive = |n: u64| assert_eq!(router.recv().unwrap()[0][63], n as u8);

@@ -190,6 +190,7 @@ fn reduce_across<S: Simd, R: Reduction, const FRAME: usize>(
         }
         let frames = frames.get(..lanes).unwrap_or(&padded[..lanes]);
         let mut total = S::f32s::splat(simd, R::NEUTRAL);
+        #[expect(clippy::needless_range_loop, reason = "it indexes each frame, not the frames")]
         for item in 0..FRAME {
             total = R::absorb::<S>(total, S::f32s::from_fn(simd, |lane| frames[lane][item]));
         }

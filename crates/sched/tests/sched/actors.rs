@@ -109,7 +109,7 @@ fn two_inputs_pair_up() {
 
 #[test]
 fn reductions_take_whole_frames() {
-    for frame in [1, 3, 16, 17, 64, 100, 4500] {
+    for frame in [1, 2, 3, 4, 5, 6, 16, 17, 32, 64, 100, 128, 4500] {
         let input = random((frame * 70).min(10_000) + frame / 2);
         let each = |reduce: fn(Vec<f64>) -> f64| {
             input

@@ -15,7 +15,7 @@ fn payloads_of_every_class_of_size_come_back() {
     for len in [0, 1, 55, 56, 57, 4096, 4097, 5000, 1 << 20, 9000, 64 << 20, 3] {
         let request = pattern(len, len as u64);
         let reply = client.call(&request).unwrap();
-        assert!(reply == request && reply.as_ptr().addr() % 8 == 0, "{len} bytes");
+        assert!(reply == request && reply.as_ptr().addr().is_multiple_of(8), "{len} bytes");
     }
     assert_eq!(client.call_with(100, |bytes| bytes.fill(7)).unwrap(), [7; 100]);
 }
