@@ -131,7 +131,7 @@ fn play() {
 fn flood(options: Options, endpoint: &str) -> ! {
     let (sender, mut receiver) = Dealer::with(options.routing_id("client")).unwrap().split();
     sender.connect(endpoint).unwrap();
-    thread::spawn(move || (0..).for_each(|number| sender.send(&body(number)).unwrap()));
+    thread::spawn(move || (0..usize::MAX).for_each(|number| sender.send(&body(number)).unwrap()));
     loop {
         let echo = receiver.recv().unwrap();
         check(&echo);
@@ -272,7 +272,8 @@ fn idle_upgraded_connections_give_their_pages_back() {
     let (_directory, [.., (endpoint, ..)]) = transports();
     let mut server = Child::spawn("server", endpoint, true);
     let endpoint = server.says("bound ");
-    let before = (0..5).map(|_| echoed(&endpoint, 3)).last().map(|_| server.memory()).unwrap();
+    (0..5).for_each(|_| drop(echoed(&endpoint, 3)));
+    let before = server.memory();
     let mut dealers: Vec<_> = (0..CONNECTIONS).map(|_| echoed(&endpoint, 3)).collect();
     assert_eq!(dealers[0].peers()[0].transport(), Transport::SharedMemory);
     eventually("the pages are back", || server.memory() < before + 64 * CONNECTIONS);
