@@ -1,12 +1,10 @@
 //! What the crate needs to know of the processor.
 
 use std::mem::MaybeUninit;
-use std::sync::LazyLock;
 
-pub(crate) fn cores() -> usize {
-    static CORES: LazyLock<usize> =
-        LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
-    *CORES
+/// The cores that the calling thread may use. It is slow, so callers keep the answer.
+pub(crate) fn count_cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
 }
 
 /// Keeps its neighbours in a `repr(C)` struct out of each other's cache lines. Unlike alignment, it

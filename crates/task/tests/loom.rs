@@ -6,9 +6,9 @@ use std::pin::pin;
 use std::task::{Context, Poll, Waker};
 
 use tightloop_sync::loom::{self, future::block_on};
-use tightloop_sync::shim::{Arc, thread};
+use tightloop_sync::shim::{Arc, UnsafeCell, thread};
 use tightloop_task::channel::{Receiver, SendError, Sender, bounded};
-use tightloop_task::{select, select_async};
+use tightloop_task::{Select, select, select_async};
 
 fn model(preemptions: usize, body: impl Fn() + Send + Sync + 'static) {
     let mut builder = loom::model::Builder::new();
@@ -166,5 +166,28 @@ fn two_selects_meet() {
         assert_eq!(received, Ok(1));
         other.join().unwrap();
         drop(idle_sender);
+    });
+}
+
+#[test]
+fn a_list_sees_a_value_and_then_the_close() {
+    on_each_kind(2, |sender, receiver| {
+        thread::spawn(move || (sender.send(1u8), sender.close()));
+        let mut list = Select::new();
+        list.recv(&receiver, Result::ok);
+        assert_eq!([list.select().1, block_on(list.select_async()).1], [Some(1), None]);
+    });
+}
+
+/// A user's model must fail with loom's report, rather than abort as the ends are dropped.
+#[test]
+#[should_panic = "Causality violation"]
+fn a_callers_race_is_reported() {
+    on_each_kind(2, |sender, receiver| {
+        let cell = Arc::new(UnsafeCell::new(()));
+        let theirs = cell.clone();
+        thread::spawn(move || (sender.send(()), theirs.with_mut(|_| ())));
+        receiver.recv().unwrap();
+        cell.with(|_| ());
     });
 }

@@ -5,6 +5,7 @@
 //! it with a plain load, and no wake-up can fall between a check and a sleep.
 
 use std::collections::VecDeque;
+use std::sync::LazyLock;
 use std::task::Waker;
 
 use tightloop_sync::shim::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -14,11 +15,14 @@ use super::error::Refusal;
 use super::segment::{Cursor, Spare};
 use super::wait::{Role, Side};
 use crate::lock::{Guard, Lock};
-use crate::machine::{Gap, cores};
+use crate::machine::{Gap, count_cores};
 use crate::waiters::{Ticket, Waiters};
 
 /// The most values that a batch moves in one turn of a lock, which keeps turns short.
 const BATCH_TURN: usize = 1024;
+/// How many woken threads one side may have on their way. The other cores are for the other side.
+static MAX_ROUSED: LazyLock<usize> =
+    LazyLock::new(|| if cfg!(tightloop_loom) { 1 } else { count_cores() / 2 });
 
 /// Processors fetch cache lines in pairs, so what different threads write is about 128 bytes apart.
 /// The line of waiters, which is seldom touched, makes up part of that.
@@ -85,7 +89,7 @@ impl<T> End<T> {
         let waiter = self.waiters.pop()?;
         if waiter.is_blocked {
             self.roused += 1;
-            self.saturated = cfg!(tightloop_loom) || self.roused as usize >= cores() / 2;
+            self.saturated = self.roused as usize >= *MAX_ROUSED;
         }
         Some(waiter)
     }

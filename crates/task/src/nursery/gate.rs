@@ -19,7 +19,6 @@ use super::pace::{Pace, Timesheet, Verdict};
 use super::pool::{self, Urgency};
 use super::schedule::Schedule;
 use super::scope::{Cause, Scope};
-use crate::machine::cores;
 
 /// How long helpers first get to leave. Loom has no clock, so there they all are stragglers.
 const FIRST_GRACE: Duration = Duration::from_micros(if cfg!(tightloop_loom) { 0 } else { 50 });
@@ -369,7 +368,7 @@ impl Scope {
     /// Finds helpers for the ready children of a nursery whose runners are held up.
     pub(super) fn relieve(self: &Arc<Self>) {
         let workers = self.runtime.as_ref().map_or(0, |runtime| runtime.metrics().num_workers());
-        let width = workers.max(cores());
+        let width = workers.max(pool::cores());
         self.invite(width, Urgency::HeldUp { width });
     }
 

@@ -12,12 +12,14 @@ use tightloop_sync::CachePadded;
 
 use super::scope::Scope;
 use crate::channel::{self, Receiver, Sender};
-use crate::machine::cores;
+use crate::machine::count_cores;
 
 /// An idle helper ends after this long.
 const KEEP_ALIVE: Duration = Duration::from_secs(10);
-/// The monitor's period while nurseries are being polled. A hold-up is seen within two.
+/// The monitor's period while a nursery is being polled. It takes two looks to see a hold-up.
 const TICK: Duration = Duration::from_micros(300);
+/// Its period while polls are too short to be seen, as in a server that is mostly waiting.
+const SLOW_TICK: Duration = Duration::from_millis(1);
 /// Pollers spread over this many lists, so that they seldom meet.
 const BOARDS: usize = 32;
 
@@ -31,6 +33,11 @@ thread_local! {
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub(super) fn cores() -> usize {
+    static CORES: LazyLock<usize> = LazyLock::new(count_cores);
+    *CORES
 }
 
 pub(super) fn is_helper() -> bool {
@@ -158,8 +165,8 @@ fn wake_monitor() {
 
 fn monitor() {
     loop {
-        while inspect_all() {
-            thread::sleep(TICK);
+        while let Some(period) = inspect_all() {
+            thread::sleep(period);
         }
         MONITOR_ASLEEP.store(true, SeqCst);
         if POSTED.iter().any(|board| lock(board).touched) {
@@ -171,12 +178,13 @@ fn monitor() {
     }
 }
 
-/// Returns whether any nursery has been polled since the last time.
-fn inspect_all() -> bool {
-    let mut active = false;
+/// Returns how soon to look again, or `None` if no nursery has been polled since the last time.
+fn inspect_all() -> Option<Duration> {
+    let (mut touched, mut posted) = (false, false);
     for board in &POSTED {
         let mut board = lock(board);
-        active |= std::mem::take(&mut board.touched) || !board.posts.is_empty();
+        touched |= std::mem::take(&mut board.touched);
+        posted |= !board.posts.is_empty();
         for post in &mut board.posts {
             if post.scope.inspect(&mut post.progress)
                 && !std::mem::replace(&mut post.nudged, true)
@@ -188,5 +196,5 @@ fn inspect_all() -> bool {
             }
         }
     }
-    active
+    if posted { Some(TICK) } else { touched.then_some(SLOW_TICK) }
 }
