@@ -13,7 +13,7 @@ mod simulation;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::panic::resume_unwind;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
@@ -134,16 +134,25 @@ struct Listener {
 impl Listener {
     /// A send fails only when the server is stopping, which the poll then reports.
     fn run(mut self, log: impl Fn(&str)) {
+        let mut clients = HashSet::new();
         while !self.stop.is_stopped() {
             poll(&mut [&mut self.stop, &mut self.events, &mut self.socket]);
             if let Ok(event) = self.events.try_recv() {
                 log(&event.to_string());
-                if let Event::Disconnected { peer, .. } = event {
-                    _ = self.orders.send(Order::Left(peer));
-                }
+                let left: Vec<_> = match event {
+                    Event::Disconnected { peer, .. } => clients.take(&peer).into_iter().collect(),
+                    // Departures may be among the events that were missed.
+                    Event::Missed(_) => {
+                        let present: HashSet<_> = self.socket.peers().into_iter().collect();
+                        clients.extract_if(|peer| !present.contains(peer)).collect()
+                    }
+                    _ => Vec::new(),
+                };
+                left.into_iter().for_each(|peer| _ = self.orders.send(Order::Left(peer)));
             }
             let Ok(request) = self.socket.try_recv() else { continue };
             let (peer, text) = (request.peer().clone(), &request[0]);
+            clients.insert(peer.clone());
             if request.len() > 1 || text.len() > LONGEST_REQUEST {
                 let reason = format!("a request is one part of at most {LONGEST_REQUEST} bytes");
                 _ = self.orders.send(Order::Command(peer, Err(reason)));
