@@ -38,6 +38,7 @@ macro_rules! manual {
 
 manual! {
     readme: "README.md",
+    net: "docs/net.md",
     ring: "docs/ring.md",
     sched: "docs/sched.md",
     shm: "docs/shm.md",
