@@ -19,9 +19,9 @@ use crate::suites::{self, Peers};
 use crate::table::Table;
 use crate::{positive, process};
 
-const SUITES: [&str; 4] = ["tune", "ring", "task", "net"];
+const SUITES: [&str; 3] = ["tune", "ring", "task"];
 const HOT_ROWS: [&str; 5] =
-    ["tune/ping-pong", "ring/spsc/1", "chan/1x1", "task/nursery", "net/tcp/64"];
+    ["tune/ping-pong", "ring/spsc/1", "chan/1x1", "task/nursery", "tune/events"];
 /// The gain that is worth a change.
 const THRESHOLD: f64 = 0.05;
 

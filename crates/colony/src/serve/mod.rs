@@ -133,6 +133,7 @@ struct Listener {
 
 impl Listener {
     /// A send fails only when the server is stopping, which the poll then reports.
+    #[expect(clippy::mutable_key_type, reason = "a peer is hashed by its identity")]
     fn run(mut self, log: impl Fn(&str)) {
         let mut clients = HashSet::new();
         while !self.stop.is_stopped() {
