@@ -53,6 +53,7 @@ pub fn run(args: &Args) -> Result<()> {
     let mut experiments = variants(&baseline)?;
     experiments.retain(|experiment| wanted(&experiment.name));
 
+    let hot = hot_rows(&baseline)?;
     let mut not_run = Vec::new();
     let builds: [(&str, Rebuild); 3] = [("target-cpu=native", native), ("LTO", lto), ("PGO", pgo)];
     for (name, build) in builds.into_iter().filter(|(name, _)| wanted(name)) {
@@ -61,8 +62,7 @@ pub fn run(args: &Args) -> Result<()> {
             continue;
         }
         eprintln!("Building with {name}");
-        for ((row, unit, old), (.., new)) in hot_rows(&baseline)?.into_iter().zip(build(&project)?)
-        {
+        for ((row, unit, old), (.., new)) in hot.iter().cloned().zip(build(&project)?) {
             experiments.push(Experiment { name: name.into(), row, unit, cases: [old, new] });
         }
     }

@@ -30,14 +30,14 @@ pub fn compare(revision: &str, filter: Option<&Regex>, args: &Args) -> Result<Ve
     let duels: Vec<_> = duels.collect();
     let mut outcomes = compare::all(&duels, args.threshold, args.scale)?.into_iter();
     let line = |(id, sides): (String, [Option<(Case, Unit)>; 2])| {
-        let (unit, finding) = match sides {
+        let finding = match sides {
             [Some(_), Some((_, unit))] => {
-                (unit, Finding::Compared(outcomes.next().expect("each duel has an outcome")))
+                Finding::Compared(outcomes.next().expect("each duel has an outcome"), unit)
             }
-            [Some((_, unit)), None] => (unit, Finding::Removed),
-            [None, _] => (Unit::Time, Finding::Added),
+            [Some(_), None] => Finding::Removed,
+            [None, _] => Finding::Added,
         };
-        Line { id, unit, finding }
+        Line { id, finding }
     };
     Ok(pairs.into_iter().map(line).collect())
 }

@@ -51,13 +51,12 @@ fn percent(text: &str) -> Result<f64, &'static str> {
 #[derive(Debug)]
 struct Line {
     id: String,
-    unit: Unit,
     finding: Finding,
 }
 
 #[derive(Debug)]
 enum Finding {
-    Compared(Outcome),
+    Compared(Outcome, Unit),
     Added,
     Removed,
 }
@@ -80,7 +79,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     print!("{}", table(&lines));
     let count = |verdict| {
         let has =
-            |line: &&Line| matches!(line.finding, Finding::Compared(o) if o.verdict == verdict);
+            |line: &&Line| matches!(line.finding, Finding::Compared(o, _) if o.verdict == verdict);
         lines.iter().filter(has).count()
     };
     let [faster, same, slower, inconclusive] =
@@ -104,11 +103,11 @@ fn pair_up<T>(before: Vec<(String, T)>, after: Vec<(String, T)>) -> Vec<(String,
 
 fn table(lines: &[Line]) -> Table {
     let mut table = Table::new(["row", "before", "after", "change in cost", "verdict"]);
-    for Line { id, unit, finding } in lines {
+    for Line { id, finding } in lines {
         match finding {
             Finding::Added => table.row([id, "–", "–", "–", "added"]),
             Finding::Removed => table.row([id, "–", "–", "–", "removed"]),
-            Finding::Compared(outcome) => {
+            Finding::Compared(outcome, unit) => {
                 let verdict = match outcome.verdict {
                     Verdict::Faster => "faster",
                     Verdict::Same => "same",

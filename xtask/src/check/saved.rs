@@ -8,7 +8,7 @@ use regex::Regex;
 use super::{Finding, Line, pair_up};
 use crate::catalog::{OURS, Unit};
 use crate::compare::{Outcome, Verdict};
-use crate::results::{Contestant, Results};
+use crate::results::Results;
 use crate::table::printable;
 
 /// Our cost in one row of one file.
@@ -28,15 +28,15 @@ pub fn compare(files: [&Path; 2], filter: Option<&Regex>, threshold: f64) -> Res
     println!();
     let pairs = pair_up(readings(files[0], &before, filter)?, readings(files[1], &after, filter)?);
     let line = |(id, sides): (String, [Option<Reading>; 2])| {
-        let (unit, finding) = match sides {
+        let finding = match sides {
             [Some(old), Some(new)] => {
                 ensure!(old.unit == new.unit, "the files measure {id:?} in different units");
-                (new.unit, Finding::Compared(judge(old, new, threshold)))
+                Finding::Compared(judge(old, new, threshold), new.unit)
             }
-            [Some(old), None] => (old.unit, Finding::Removed),
-            [None, _] => (Unit::Time, Finding::Added),
+            [Some(_), None] => Finding::Removed,
+            [None, _] => Finding::Added,
         };
-        Ok(Line { id, unit, finding })
+        Ok(Line { id, finding })
     };
     pairs.into_iter().map(line).collect()
 }
@@ -51,7 +51,8 @@ fn readings(
     // A row of ceilings alone says nothing about our code.
     let ours = rows.filter_map(|row| Some((row, row.contestant(OURS)?)));
     ours.map(|(row, ours)| {
-        let measured = Contestant::measured(ours)
+        let measured = ours
+            .measured()
             .with_context(|| format!("{} has no result for {:?}", file.display(), row.id))?;
         let reading =
             Reading { unit: row.kind, cost: measured.cost(row.kind), spread: measured.spread };
