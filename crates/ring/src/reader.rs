@@ -137,6 +137,14 @@ impl<T, F: Flavor> Reader<T, F> {
     /// On success, that many slots from the window's index hold items.
     #[inline]
     fn items(&mut self, amount: Amount) -> Result<usize, Error> {
+        if self.window.has_run(amount.max) {
+            return Ok(amount.max);
+        }
+        wait::out_of_line(move || self.find_items(amount))
+    }
+
+    #[inline]
+    fn find_items(&mut self, amount: Amount) -> Result<usize, Error> {
         self.window.wrap();
         if self.window.len() < amount.max {
             self.look_at_writer(amount.min)?;
@@ -150,10 +158,18 @@ impl<T, F: Flavor> Reader<T, F> {
         amount: Amount,
         timeout: Option<Duration>,
     ) -> Result<usize, Error> {
-        wait::block(self, amount.min, timeout, |reader| reader.items(amount))
+        if self.window.has_run(amount.max) {
+            return Ok(amount.max);
+        }
+        wait::out_of_line(move || {
+            if self.window.len() < amount.min {
+                self.spinner.pace(self.capacity(), || self.len());
+            }
+            wait::block(self, amount.min, timeout, |reader| reader.find_items(amount))
+        })
     }
 
-    #[inline(never)]
+    #[inline]
     fn look_at_writer(&mut self, wanted: usize) -> Result<(), Error> {
         let closed = self.is_closed();
         let len = self.len();
@@ -234,20 +250,18 @@ impl<T, F: Take<T>> Reader<T, F> {
         iter::from_fn(|| self.pop().ok())
     }
 
-    /// `find_item` is called if the next slot is not known to hold one, and must succeed only if it does.
+    /// `find_item` must succeed only if the next slot holds one.
     #[inline]
     fn pop_after(
         &mut self,
         find_item: impl FnOnce(&mut Self) -> Result<usize, Error>,
     ) -> Result<T, Error> {
-        if !self.window.has_next() {
-            wait::out_of_line(|| find_item(self))?;
-        }
+        find_item(self)?;
         let buffer = &self.shared.buffer;
         buffer.witness(Access::Read, self.window.index(), 1);
         // SAFETY: the slot is within the window, and we step past it next.
         let item = unsafe { F::take(buffer.slot(self.window.index())) };
-        let position = self.window.step();
+        let position = self.window.advance(1);
         self.cursor().publish(position);
         Ok(item)
     }

@@ -16,9 +16,10 @@ pub struct Stats {
 
 pub(crate) struct Window {
     position: u64,
-    /// At most `limit` and the end of the lap: one comparison covers both for a single item.
+    /// At most `limit` and the end of the lap, so that one comparison covers both. `position` passes it
+    /// when slots wrap.
     stop: u64,
-    /// The position of slot 0 in this lap. `position` is at most a capacity beyond it.
+    /// The position of slot 0 in this lap. `position` is less than two capacities beyond it.
     lap: u64,
     /// This end may use the slots up to here.
     limit: u64,
@@ -40,7 +41,7 @@ impl Window {
         self.position
     }
 
-    /// The slot at `position`; the capacity itself at the end of a lap, until [`wrap`](Self::wrap).
+    /// The slot at `position`, after [`has_run`](Self::has_run) or [`wrap`](Self::wrap).
     #[inline]
     pub(crate) fn index(&self) -> usize {
         (self.position - self.lap) as usize
@@ -51,24 +52,17 @@ impl Window {
         (self.limit - self.position) as usize
     }
 
-    /// Whether the slot at `index` may be used as it is.
+    /// Whether the `len` slots from `index` may be used as they are.
     #[inline]
-    pub(crate) fn has_next(&self) -> bool {
-        self.position < self.stop
-    }
-
-    /// Moves on by one, after [`has_next`](Self::has_next), and returns the new position.
-    #[inline]
-    pub(crate) fn step(&mut self) -> u64 {
-        self.position += 1;
-        self.position
+    pub(crate) fn has_run(&self, len: usize) -> bool {
+        // No ring is this long, and the sum then cannot overflow.
+        self.position + (len as u64).min(u64::MAX / 2) <= self.stop
     }
 
     /// Moves on by at most [`len`](Self::len), and returns the new position.
     #[inline]
     pub(crate) fn advance(&mut self, count: usize) -> u64 {
         self.position += count as u64;
-        self.wrap();
         self.position
     }
 
@@ -76,8 +70,8 @@ impl Window {
     pub(crate) fn wrap(&mut self) {
         if self.index() >= self.capacity {
             self.lap += self.capacity as u64;
-            self.set_stop();
         }
+        self.set_stop();
     }
 
     #[inline]
@@ -85,10 +79,9 @@ impl Window {
         self.stop = self.limit.min(self.lap + self.capacity as u64);
     }
 
-    /// Makes [`has_next`](Self::has_next) fail after at most `run` more steps.
+    /// Makes [`has_run`](Self::has_run) fail after at most `run` more steps.
     #[inline]
     pub(crate) fn stop_after(&mut self, run: usize) {
-        self.set_stop();
         self.stop = self.stop.min(self.position + run as u64);
     }
 

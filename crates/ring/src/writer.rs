@@ -71,6 +71,7 @@ impl<T, F: Flavor> Writer<T, F> {
     }
 
     /// Whether no reader is left.
+    #[inline]
     pub fn is_closed(&self) -> bool {
         self.shared.hub.check_readers().is_err()
     }
@@ -106,10 +107,10 @@ impl<T, F: Flavor> Writer<T, F> {
     /// [`poll_room`](Self::poll_room) and then [`try_push`](Self::try_push).
     #[inline]
     pub async fn push_async(&mut self, value: T) -> Result<(), PushError<T>> {
-        let mut room = Err(Error::Closed);
-        if !self.window.has_next() {
-            room = poll_fn(|cx| self.poll_room(cx, 1)).await;
-        }
+        let room = match self.has_room(1) {
+            true => Ok(1),
+            false => poll_fn(|cx| self.poll_room(cx, 1)).await,
+        };
         self.push_after(value, |_| room)
     }
 
@@ -124,23 +125,22 @@ impl<T, F: Flavor> Writer<T, F> {
         wait::poll(self, amount.min, cx, |writer| writer.room(amount))
     }
 
-    /// `make_room` is called if the next slot is not known to be usable, and must succeed only if it is.
+    /// `make_room` must succeed only if the next slot is vacant.
     #[inline]
     fn push_after(
         &mut self,
         value: T,
         make_room: impl FnOnce(&mut Self) -> Result<usize, Error>,
     ) -> Result<(), PushError<T>> {
-        if (!self.window.has_next() || self.is_closed())
-            && let Err(cause) = wait::out_of_line(|| make_room(self).map(|_| self.begin_run()))
-        {
+        if let Err(cause) = make_room(self) {
             return Err(PushError { value, cause });
         }
-        let shared = &*self.shared;
-        shared.buffer.witness(Access::Write, self.window.index(), 1);
-        // SAFETY: the slot is within the window, so it is vacant and no reader looks at it.
-        unsafe { shared.buffer.slot(self.window.index()).write(value) };
-        shared.hub.publish(self.window.step());
+        // The window moves first, or the compiler would load it again after the write.
+        let (shared, index, head) = (&*self.shared, self.window.index(), self.window.advance(1));
+        shared.buffer.witness(Access::Write, index, 1);
+        // SAFETY: the slot was within the window, so it is vacant and no reader looks at it.
+        unsafe { shared.buffer.slot(index).write(value) };
+        shared.hub.publish(head);
         Ok(())
     }
 
@@ -159,20 +159,41 @@ impl<T, F: Flavor> Writer<T, F> {
     /// On success, that many slots from the window's index are vacant.
     #[inline]
     fn room(&mut self, amount: Amount) -> Result<usize, Error> {
+        if self.has_room(amount.max) {
+            return Ok(amount.max);
+        }
+        wait::out_of_line(move || self.find_room(amount))
+    }
+
+    #[inline]
+    fn has_room(&self, len: usize) -> bool {
+        self.window.has_run(len) && !self.is_closed()
+    }
+
+    #[inline]
+    fn find_room(&mut self, amount: Amount) -> Result<usize, Error> {
         self.shared.hub.check_readers()?;
         self.window.wrap();
         if self.window.len() < amount.max {
             self.look_at_readers(amount.min)?;
+        }
+        if amount.max == 1 {
+            self.begin_run();
         }
         Ok(self.window.len().min(amount.max))
     }
 
     #[inline]
     fn wait_for_room(&mut self, amount: Amount, timeout: Option<Duration>) -> Result<usize, Error> {
-        wait::block(self, amount.min, timeout, |writer| writer.room(amount))
+        if self.has_room(amount.max) {
+            return Ok(amount.max);
+        }
+        wait::out_of_line(move || {
+            wait::block(self, amount.min, timeout, |writer| writer.find_room(amount))
+        })
     }
 
-    #[inline(never)]
+    #[inline]
     fn look_at_readers(&mut self, wanted: usize) -> Result<(), Error> {
         let hub = &self.shared.hub;
         let slowest = if F::SHARED { hub.slowest_or_joining() } else { hub.slowest() };

@@ -158,6 +158,19 @@ impl Spinner {
         };
         self.pace.store(pace, Relaxed);
     }
+
+    /// For a reader that keeps up with a stream, and so never has to wait: while polls are spread out,
+    /// this pauses as long before its next `look`, and learns from what that finds.
+    #[inline]
+    pub fn pace(&self, capacity: usize, look: impl FnOnce() -> usize) {
+        if self.pace.load(Relaxed) > 1 && self.wait != Wait::Park {
+            let mut backoff = self.start(None);
+            if backoff.spin_nanos > 0 {
+                backoff.snooze();
+                self.finish_batch(&backoff, look(), capacity);
+            }
+        }
+    }
 }
 
 impl Clone for Spinner {
@@ -322,5 +335,18 @@ mod tests {
         };
         assert_eq!(pace_after(|round| 10 + round), MAX_PACE);
         assert_eq!(pace_after(|_| 1), 1);
+    }
+
+    #[test]
+    fn looks_are_paced_only_until_the_stream_ends() {
+        let (spinner, mut looks) = (Spinner::default(), 0);
+        spinner.pace.store(MAX_PACE, Relaxed);
+        for _ in 0..100 {
+            spinner.pace(4096, || {
+                looks += 1;
+                0
+            });
+        }
+        assert!((1..32).contains(&looks), "{looks} looks were paced");
     }
 }
