@@ -1,42 +1,12 @@
 //! What an audio callback relies on: no allocation, no lock and no blocking, with the other side asleep.
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
-
+use allocation_counter::measure;
 use tightloop_ring::*;
-
-thread_local! {
-    /// This thread's calls to the allocator, and the bytes that it asked for.
-    static HEAP: Cell<(usize, usize)> = const { Cell::new((0, 0)) };
-}
-
-struct Counting;
-
-// SAFETY: everything is passed on to the system allocator.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        HEAP.set((HEAP.get().0 + 1, HEAP.get().1 + layout.size()));
-        // SAFETY: the caller's contract is the same.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        HEAP.set((HEAP.get().0 + 1, HEAP.get().1));
-        // SAFETY: the caller's contract is the same.
-        unsafe { System.dealloc(block, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
 
 #[test]
 fn a_reader_costs_at_most_256_bytes() {
-    let bytes = |readers| {
-        let before = HEAP.get().1;
-        drop(broadcast::ring::<u64>(1000, readers).unwrap());
-        HEAP.get().1 - before
-    };
+    let make = |readers| drop(broadcast::ring::<u64>(1000, readers).unwrap());
+    let bytes = |readers| measure(|| make(readers)).bytes_total as usize;
     bytes(1);
     assert!(bytes(1) <= 8000 + 1024);
     assert!((bytes(101) - bytes(1)) / 100 + size_of::<broadcast::Reader<u64>>() <= 256);
@@ -69,9 +39,7 @@ mod callback {
                 thread::yield_now();
             }
             let switches = status("thread-self", "voluntary_ctxt_switches:");
-            let heap = HEAP.get();
-            callback();
-            assert_eq!(HEAP.get(), heap);
+            assert_eq!(measure(&mut callback), Default::default());
             blocked += usize::from(status("thread-self", "voluntary_ctxt_switches:") != switches);
         }
         // Reading /proc, or paging the code in, can itself block now and then.

@@ -1,33 +1,10 @@
 //! A built pipeline allocates nothing.
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
-
+use allocation_counter::measure;
 use tightloop_sched::actors::*;
 use tightloop_sched::pipeline::{Builder, Param};
 
 use crate::support::RATE;
-
-thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
-
-struct Counting;
-
-// SAFETY: the system allocator does the work.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        // SAFETY: as our caller promises.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        // SAFETY: as our caller promises.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
 
 #[test]
 fn firing_allocates_nothing() {
@@ -45,10 +22,7 @@ fn firing_allocates_nothing() {
     spectrum.sink(write_text(std::io::sink()));
     let mut pipeline = builder.build().unwrap();
 
-    let before = ALLOCATIONS.get();
-    for firings in [1, 5, 1000, 10_000, 3] {
-        pipeline.advance(firings).unwrap();
-    }
-    assert_eq!(ALLOCATIONS.get(), before);
+    let advance = |firings| _ = pipeline.advance(firings).unwrap();
+    assert_eq!(measure(|| [1, 5, 1000, 10_000, 3].into_iter().for_each(advance)).count_total, 0);
     assert!(probe.try_pop().is_ok());
 }
