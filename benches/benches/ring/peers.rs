@@ -160,7 +160,7 @@ pub fn disruptor(shape: Shape, n: u64) -> Duration {
 }
 
 fn run_disruptor(
-    mut producer: impl Producer<u64>,
+    mut producer: impl Producer<u64> + Send,
     pollers: Vec<Poller>,
     shape: Shape,
     n: u64,

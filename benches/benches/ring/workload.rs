@@ -4,6 +4,8 @@ use std::sync::Barrier;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use tightloop_benches::machine::pin;
+
 /// The shape of one row.
 #[derive(Clone, Copy)]
 pub struct Shape {
@@ -64,27 +66,41 @@ pub fn fill((first, second): (&mut [u64], &mut [u64]), start: u64) {
     }
 }
 
-/// Times `write` on this thread against `read` on a thread for each of `readers`, from when all have
+/// Times `write` on a thread against `read` on a thread for each of `readers`, from when all have
 /// started until the last has finished.
+///
+/// A pair gets a core each. New threads often start on one core, and a sample is over before the
+/// scheduler parts them.
 pub fn race<R: Send>(
     readers: impl IntoIterator<Item = R>,
     read: impl Fn(R) + Sync,
-    write: impl FnOnce(),
+    write: impl FnOnce() + Send,
 ) -> Duration {
     let readers = Vec::from_iter(readers);
+    let apart = readers.len() == 1 && thread::available_parallelism().unwrap().get() > 1;
     let (ready, read) = (&Barrier::new(readers.len() + 1), &read);
+    let start_on = move |core| {
+        if apart {
+            pin(core);
+        }
+        ready.wait();
+        Instant::now()
+    };
     thread::scope(|scope| {
         let spawn = |reader| {
             scope.spawn(move || {
-                ready.wait();
+                start_on(1);
                 read(reader);
                 Instant::now()
             })
         };
         let threads: Vec<_> = readers.into_iter().map(spawn).collect();
-        ready.wait();
-        let start = Instant::now();
-        write();
+        let writer = scope.spawn(move || {
+            let start = start_on(0);
+            write();
+            start
+        });
+        let start = writer.join().expect("every write succeeds");
         let ends =
             threads.into_iter().map(|thread| thread.join().expect("the reader's tally is right"));
         ends.max().expect("there is a reader") - start

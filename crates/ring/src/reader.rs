@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::ptr::NonNull;
 use std::task::{Context, Poll};
 use std::time::Duration;
-use std::{fmt, iter};
+use std::{fmt, iter, mem};
 
 use tightloop_sync::shim::Arc;
 use tightloop_sync::shim::atomic::Ordering::Relaxed;
@@ -137,19 +137,7 @@ impl<T, F: Flavor> Reader<T, F> {
     /// On success, that many slots from the window's index hold items.
     #[inline]
     fn items(&mut self, amount: Amount) -> Result<usize, Error> {
-        if self.window.has_run(amount.max) {
-            return Ok(amount.max);
-        }
-        wait::out_of_line(move || self.find_items(amount))
-    }
-
-    #[inline]
-    fn find_items(&mut self, amount: Amount) -> Result<usize, Error> {
-        self.window.wrap();
-        if self.window.len() < amount.max {
-            self.look_at_writer(amount.min)?;
-        }
-        Ok(self.window.len().min(amount.max))
+        self.items_after(amount, move |reader| reader.find_items(amount))
     }
 
     #[inline]
@@ -158,15 +146,34 @@ impl<T, F: Flavor> Reader<T, F> {
         amount: Amount,
         timeout: Option<Duration>,
     ) -> Result<usize, Error> {
+        self.items_after(amount, move |reader| {
+            let mut too_soon = reader.spinner.is_pacing()
+                && (reader.window.len() + 1..=reader.capacity()).contains(&amount.min);
+            wait::block(reader, amount.min, timeout, |reader| match mem::take(&mut too_soon) {
+                true => Err(Error::Empty),
+                false => reader.find_items(amount),
+            })
+        })
+    }
+
+    /// `find` is called unless the window has all of `amount` in one piece.
+    #[inline]
+    fn items_after(
+        &mut self,
+        amount: Amount,
+        find: impl FnOnce(&mut Self) -> Result<(), Error>,
+    ) -> Result<usize, Error> {
         if self.window.has_run(amount.max) {
             return Ok(amount.max);
         }
-        wait::out_of_line(move || {
-            if self.window.len() < amount.min {
-                self.spinner.pace(self.capacity(), || self.len());
-            }
-            wait::block(self, amount.min, timeout, |reader| reader.find_items(amount))
-        })
+        wait::out_of_line(|| find(self))?;
+        Ok(self.window.len().min(amount.max))
+    }
+
+    #[inline]
+    fn find_items(&mut self, amount: Amount) -> Result<(), Error> {
+        self.window.wrap();
+        if self.window.len() < amount.max { self.look_at_writer(amount.min) } else { Ok(()) }
     }
 
     #[inline]

@@ -27,10 +27,11 @@ pub trait End {
     fn pacing(&self) -> (&Spinner, usize);
 }
 
-/// Keeps `slow_path` out of the caller's loop.
+/// Keeps `slow_path` out of the caller's loop. A larger result would be copied through memory, and that
+/// copy would wait for the last publication to reach the other core.
 #[cold]
 #[inline(never)]
-pub(crate) fn out_of_line<R>(slow_path: impl FnOnce() -> R) -> R {
+pub(crate) fn out_of_line(slow_path: impl FnOnce() -> Result<(), Error>) -> Result<(), Error> {
     slow_path()
 }
 

@@ -16,9 +16,8 @@ use crate::wait::{self, End, Probe};
 use crate::window::Window;
 use crate::{Amount, Error, Flavor, PushError, Spsc, Stats, Vacant};
 
-const LINE: usize = 64;
-/// How much single pushes write between prefetches.
-const RUN_BYTES: usize = 2048;
+/// How much short writes take from the readers' caches at a time.
+const RUN_BYTES: usize = 8192;
 
 /// The writing end of an [`spsc`](crate::spsc) or [`broadcast`](crate::broadcast) ring.
 ///
@@ -144,25 +143,41 @@ impl<T, F: Flavor> Writer<T, F> {
         Ok(())
     }
 
-    /// Single pushes alternate between a slot and the head, so the processor takes the slots' cache
-    /// lines from the readers one at a time. This asks for two runs' worth at once, before each run.
+    /// Short writes alternate between the slots and the head, so the processor would take the slots'
+    /// cache lines from the readers one at a time. This takes them for a whole run of writes.
     fn begin_run(&mut self) {
-        let (vacant, _) = self.shared.buffer.parts(self.window.index(), self.window.len());
-        // A line that is only partly vacant may still be being read.
-        let whole_lines = (vacant.len() * size_of::<T>()).min(2 * RUN_BYTES) / LINE;
-        for line in 0..whole_lines {
-            prefetch::for_writing(vacant.cast::<u8>().wrapping_add(line * LINE));
-        }
-        self.window.stop_after(RUN_BYTES.div_ceil(size_of::<T>().max(1)));
+        let run = RUN_BYTES / size_of::<T>().max(1);
+        let (vacant, _) = self.shared.buffer.parts(self.window.index(), self.window.len().min(run));
+        // SAFETY: the slots are within the window, so no reader looks at them.
+        unsafe { prefetch::claim(vacant) };
+        self.window.stop_after(run);
     }
 
     /// On success, that many slots from the window's index are vacant.
     #[inline]
     fn room(&mut self, amount: Amount) -> Result<usize, Error> {
+        self.room_after(amount, move |writer| writer.find_room(amount))
+    }
+
+    #[inline]
+    fn wait_for_room(&mut self, amount: Amount, timeout: Option<Duration>) -> Result<usize, Error> {
+        self.room_after(amount, move |writer| {
+            wait::block(writer, amount.min, timeout, |writer| writer.find_room(amount))
+        })
+    }
+
+    /// `find` is called unless the window has all of `amount` in one piece.
+    #[inline]
+    fn room_after(
+        &mut self,
+        amount: Amount,
+        find: impl FnOnce(&mut Self) -> Result<(), Error>,
+    ) -> Result<usize, Error> {
         if self.has_room(amount.max) {
             return Ok(amount.max);
         }
-        wait::out_of_line(move || self.find_room(amount))
+        wait::out_of_line(|| find(self))?;
+        Ok(self.window.len().min(amount.max))
     }
 
     #[inline]
@@ -171,26 +186,19 @@ impl<T, F: Flavor> Writer<T, F> {
     }
 
     #[inline]
-    fn find_room(&mut self, amount: Amount) -> Result<usize, Error> {
+    fn find_room(&mut self, amount: Amount) -> Result<(), Error> {
         self.shared.hub.check_readers()?;
         self.window.wrap();
         if self.window.len() < amount.max {
             self.look_at_readers(amount.min)?;
         }
-        if amount.max == 1 {
+        let bytes = |slots: usize| slots.saturating_mul(size_of::<T>());
+        if bytes(amount.max) <= RUN_BYTES / 2
+            && bytes(self.window.len()) >= prefetch::WORTH_CLAIMING
+        {
             self.begin_run();
         }
-        Ok(self.window.len().min(amount.max))
-    }
-
-    #[inline]
-    fn wait_for_room(&mut self, amount: Amount, timeout: Option<Duration>) -> Result<usize, Error> {
-        if self.has_room(amount.max) {
-            return Ok(amount.max);
-        }
-        wait::out_of_line(move || {
-            wait::block(self, amount.min, timeout, |writer| writer.find_room(amount))
-        })
+        Ok(())
     }
 
     #[inline]

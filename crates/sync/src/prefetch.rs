@@ -1,5 +1,8 @@
-//! Hints that start moving a cache line to this core. Any address will do, and on processors other than
-//! x86-64 they do nothing.
+//! Hints that start moving a cache line to this core. On processors other than x86-64 they do nothing.
+
+const LINE: usize = 64;
+/// Fewer bytes gain nothing from [`claim`].
+pub const WORTH_CLAIMING: usize = 4 * LINE;
 
 /// The line at `address` is about to be read.
 #[inline(always)]
@@ -22,4 +25,43 @@ pub fn for_writing(address: *const u8) {
         std::arch::asm!("prefetchw [{}]", in(reg) address.addr(), options(nostack, readonly, preserves_flags));
     }
     let _ = address;
+}
+
+/// Takes the whole cache lines among `slots` from other cores, all at once, and leaves them as they are.
+///
+/// A store waits its turn for its line, so a writer that publishes after every few bytes pays for one
+/// line after another. [`for_writing`] is no help on processors that ignore it for a line that they
+/// share, but a burst of stores is always overlapped.
+///
+/// # Safety
+///
+/// `slots` may be written, and nothing else uses them meanwhile. They need not be initialised.
+#[inline]
+pub unsafe fn claim<T>(slots: *mut [T]) {
+    let start = slots.cast::<u8>();
+    let skipped = start.addr().wrapping_neg() % LINE;
+    let lines = (slots.len() * size_of::<T>()).saturating_sub(skipped) / LINE;
+    for line in 0..lines {
+        let address = start.wrapping_add(skipped + line * LINE);
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: the byte is the caller's, and keeps its value.
+        unsafe {
+            std::arch::asm!("or byte ptr [{}], 0", in(reg) address, options(nostack));
+        }
+        let _ = address;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn claiming_changes_nothing() {
+        let original = Vec::from_iter((0..1000).map(|index| index as u8 | 1));
+        let mut bytes = original.clone();
+        for start in 0..130 {
+            // SAFETY: the bytes are borrowed exclusively.
+            unsafe { super::claim(&raw mut bytes[start..1000 - start]) };
+        }
+        assert_eq!(bytes, original);
+    }
 }

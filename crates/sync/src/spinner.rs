@@ -159,17 +159,11 @@ impl Spinner {
         self.pace.store(pace, Relaxed);
     }
 
-    /// For a reader that keeps up with a stream, and so never has to wait: while polls are spread out,
-    /// this pauses as long before its next `look`, and learns from what that finds.
+    /// Whether polls are spread out at present. A reader that keeps up with a stream never has to wait,
+    /// so while this holds it should wait anyway before it looks for more.
     #[inline]
-    pub fn pace(&self, capacity: usize, look: impl FnOnce() -> usize) {
-        if self.pace.load(Relaxed) > 1 && self.wait != Wait::Park {
-            let mut backoff = self.start(None);
-            if backoff.spin_nanos > 0 {
-                backoff.snooze();
-                self.finish_batch(&backoff, look(), capacity);
-            }
-        }
+    pub fn is_pacing(&self) -> bool {
+        self.pace.load(Relaxed) > 1 && self.spin_nanos.load(Relaxed) > 0 && self.wait != Wait::Park
     }
 }
 
@@ -331,22 +325,9 @@ mod tests {
                 backoff.snooze();
                 spinner.finish_batch(&backoff, found(round), 4096);
             }
-            spinner.pace.load(Relaxed)
+            (spinner.pace.load(Relaxed), spinner.is_pacing())
         };
-        assert_eq!(pace_after(|round| 10 + round), MAX_PACE);
-        assert_eq!(pace_after(|_| 1), 1);
-    }
-
-    #[test]
-    fn looks_are_paced_only_until_the_stream_ends() {
-        let (spinner, mut looks) = (Spinner::default(), 0);
-        spinner.pace.store(MAX_PACE, Relaxed);
-        for _ in 0..100 {
-            spinner.pace(4096, || {
-                looks += 1;
-                0
-            });
-        }
-        assert!((1..32).contains(&looks), "{looks} looks were paced");
+        assert_eq!(pace_after(|round| 10 + round), (MAX_PACE, true));
+        assert_eq!(pace_after(|_| 1), (1, false));
     }
 }

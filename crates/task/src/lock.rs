@@ -23,6 +23,10 @@ impl<T> Lock<T> {
         section(&mut self.lock())
     }
 
+    pub(crate) fn get_mut(&mut self) -> Guard<'_, T> {
+        self.lock()
+    }
+
     pub(crate) fn is_busy_elsewhere(&self) -> bool {
         false
     }

@@ -1,6 +1,7 @@
-//! What the crate needs to know of the processor.
+//! What the crate needs to know of the processor and the compiler.
 
 use std::mem::MaybeUninit;
+use std::sync::Arc;
 
 /// The cores that the calling thread may use. It is slow, so callers keep the answer.
 pub(crate) fn count_cores() -> usize {
@@ -12,5 +13,25 @@ pub(crate) fn count_cores() -> usize {
 pub(crate) struct Gap<const BYTES: usize>(MaybeUninit<[u8; BYTES]>);
 
 impl<const BYTES: usize> Gap<BYTES> {
-    pub(crate) const NEW: Self = Self(MaybeUninit::uninit());
+    /// Not a constant, which the compiler would copy.
+    #[inline(always)]
+    pub(crate) fn new() -> Self {
+        Self(MaybeUninit::uninit())
+    }
 }
+
+/// `Arc::new(make())`, allocating first so that a large value is built in place and not copied.
+#[inline(always)]
+pub(crate) fn arc_in_place<T>(make: impl FnOnce() -> T) -> Arc<T> {
+    let arc = Arc::<T>::new_uninit();
+    // SAFETY: nobody else has the allocation, and the write initialises it.
+    unsafe {
+        Arc::as_ptr(&arc).cast::<T>().cast_mut().write(make());
+        arc.assume_init()
+    }
+}
+
+/// Has the compiler lay the calling branch out of the usual path.
+#[cold]
+#[inline(always)]
+pub(crate) fn seldom() {}

@@ -12,10 +12,10 @@ use tightloop_sync::shim::atomic::Ordering::{Acquire, Relaxed, Release};
 use tightloop_sync::shim::atomic::{AtomicBool, AtomicUsize};
 
 use super::error::Refusal;
-use super::segment::{Cursor, Spare};
+use super::segment::{Cursor, Cursors, Spare};
 use super::wait::{Role, Side};
 use crate::lock::{Guard, Lock};
-use crate::machine::{Gap, count_cores};
+use crate::machine::{Gap, count_cores, seldom};
 use crate::waiters::{Ticket, Waiters};
 
 /// The most values that a batch moves in one turn of a lock, which keeps turns short.
@@ -78,7 +78,11 @@ impl<T> End<T> {
     /// Whether moving this end should wake somebody.
     #[inline(always)]
     fn is_awaited(&self) -> bool {
-        !self.waiters.is_empty() && !self.saturated
+        if self.waiters.is_empty() {
+            return false;
+        }
+        seldom();
+        !self.saturated
     }
 
     #[inline(always)]
@@ -106,19 +110,18 @@ impl<T> End<T> {
 
 impl<T> Queue<T> {
     #[inline(always)]
-    pub(super) fn new(capacity: usize) -> Self {
-        let (back, front, spare) = Cursor::pair(capacity);
+    pub(super) fn new(capacity: usize, (back, front, spare): Cursors<T>) -> Self {
         let (position, reserved) = (AtomicUsize::new(0), AtomicUsize::new(0));
         Self {
             capacity,
             spare,
-            _before_back: Gap::NEW,
+            _before_back: Gap::new(),
             back: End::new(back),
-            _before_tail: Gap::NEW,
+            _before_tail: Gap::new(),
             tail: Tail { position, reserved, closed: AtomicBool::new(false) },
-            _before_head: Gap::NEW,
-            head: AtomicUsize::new(0),
-            _before_front: Gap::NEW,
+            _before_head: Gap::new(),
+            head: AtomicUsize::new(front.position),
+            _before_front: Gap::new(),
             front: End::new(front),
         }
     }
@@ -242,7 +245,9 @@ impl<T> Queue<T> {
         if back.cursor.run() == 0 {
             back.cursor.extend(&self.spare);
         }
-        back.allow(room);
+        // SAFETY: the front's position shows this much room.
+        let run = unsafe { back.cursor.claim(room) };
+        back.allow(run);
         Ok(())
     }
 
@@ -258,6 +263,7 @@ impl<T> Queue<T> {
         let look = || self.tail.position.load(Acquire).wrapping_sub(position);
         let mut queued = look();
         if queued == 0 {
+            seldom();
             if !self.is_closed() {
                 return Err(Refusal::NotNow);
             }
@@ -268,6 +274,7 @@ impl<T> Queue<T> {
             }
         }
         if front.cursor.run() == 0 {
+            seldom();
             // SAFETY: the back has published this position.
             unsafe { front.cursor.follow(&self.spare) };
         }
@@ -277,6 +284,15 @@ impl<T> Queue<T> {
 
     /// Returns whether it was open.
     pub(super) fn close(&self) -> bool {
+        let was_open = self.close_back();
+        if was_open {
+            wake_all(&self.front);
+        }
+        was_open
+    }
+
+    /// [`close`](Self::close) when no sender can be waiting.
+    pub(super) fn close_back(&self) -> bool {
         if self.is_closed() {
             return false;
         }
@@ -286,10 +302,8 @@ impl<T> Queue<T> {
             self.tail.closed.store(true, Release);
             (was_open, !back.waiters.is_empty())
         });
-        for end in awaited.then_some(&self.back).into_iter().chain([&self.front]) {
-            while let Some(waiter) = end.with(|end| end.waiters.pop()) {
-                waiter.waker.wake();
-            }
+        if awaited {
+            wake_all(&self.back);
         }
         was_open
     }
@@ -363,6 +377,7 @@ impl<T> Queue<T> {
     }
 
     /// Wakes waiters on `side` until `count` of them are sure to act, or will see to that.
+    #[cold]
     #[inline(never)]
     pub(super) fn wake(&self, side: Side, mut count: usize) {
         while count > 0
@@ -371,6 +386,12 @@ impl<T> Queue<T> {
             count -= usize::from(waiter.is_sure_to_act);
             waiter.waker.wake();
         }
+    }
+}
+
+fn wake_all<T>(end: &Lock<End<T>>) {
+    while let Some(waiter) = end.with(|end| end.waiters.pop()) {
+        waiter.waker.wake();
     }
 }
 
@@ -437,6 +458,6 @@ impl<T> Drop for Queue<T> {
     /// The last receiver has dropped the values.
     fn drop(&mut self) {
         // SAFETY: the queue is not used again.
-        self.front.with(|front| unsafe { front.cursor.free_all() });
+        unsafe { self.front.get_mut().cursor.free_all() };
     }
 }

@@ -6,6 +6,7 @@ use std::alloc::{self, Layout};
 use std::mem::MaybeUninit;
 use std::ptr::{self, NonNull};
 
+use tightloop_sync::prefetch;
 use tightloop_sync::shim::UnsafeCell;
 use tightloop_sync::shim::atomic::AtomicPtr;
 use tightloop_sync::shim::atomic::Ordering::{AcqRel, Acquire, Relaxed};
@@ -19,6 +20,9 @@ const FIRST_BYTES: usize = if cfg!(tightloop_loom) { 0 } else { 256 };
 const MAX_BYTES: usize = if cfg!(tightloop_loom) { 0 } else { 32 << 10 };
 /// From this size on, a segment is worth the slower allocation that starts its slots on a cache line.
 const ALIGNED_BYTES: usize = 4096;
+/// How much the writer takes from the reader's cache at a time, if values are no larger than the second.
+const CLAIMED_BYTES: usize = 4096;
+const LARGEST_CLAIMED: usize = 256;
 
 type Slot<T> = UnsafeCell<MaybeUninit<T>>;
 
@@ -81,6 +85,9 @@ impl<T> Drop for Spare<T> {
     }
 }
 
+/// The writer's cursor, the reader's, and their spare.
+pub(super) type Cursors<T> = (Cursor<T>, Cursor<T>, Spare<T>);
+
 /// The writer's or the reader's place.
 #[repr(C)]
 pub(super) struct Cursor<T> {
@@ -98,7 +105,7 @@ unsafe impl<T: Send> Send for Cursor<T> {}
 impl<T> Cursor<T> {
     /// The two cursors of a new queue that never holds more than `capacity`.
     #[inline]
-    pub(super) fn pair(capacity: usize) -> (Self, Self, Spare<T>) {
+    pub(super) fn pair(capacity: usize) -> Cursors<T> {
         let ring = capacity <= Segment::<T>::slots_in(MAX_RING_BYTES);
         let segment = Segment::allocate(match ring {
             true => capacity + Segment::<T>::slots_in(SLACK_BYTES),
@@ -127,6 +134,25 @@ impl<T> Cursor<T> {
     #[inline]
     pub(super) fn run(&self) -> usize {
         self.end.wrapping_sub(self.position)
+    }
+
+    /// Gets the first of `vacant` slots ready for a run of writes, and returns how many that is.
+    ///
+    /// # Safety
+    ///
+    /// This is the writer, and the reader has published that it is done with that many slots.
+    pub(super) unsafe fn claim(&self, vacant: usize) -> usize {
+        if size_of::<T>() > LARGEST_CLAIMED
+            || vacant.saturating_mul(size_of::<T>()) < prefetch::WORTH_CLAIMING
+            || cfg!(tightloop_loom)
+        {
+            return vacant;
+        }
+        let run = vacant.min(self.run()).min(Segment::<T>::slots_in(CLAIMED_BYTES));
+        let first = self.origin.wrapping_add(self.position).cast_mut();
+        // SAFETY: the slots are within the segment, vacant and ours alone.
+        unsafe { prefetch::claim(ptr::slice_from_raw_parts_mut(first, run)) };
+        run
     }
 
     /// Returns the new position.

@@ -8,14 +8,15 @@ use std::time::Duration;
 
 use tightloop_sync::shim::Arc;
 use tightloop_sync::shim::atomic::AtomicUsize;
-use tightloop_sync::shim::atomic::Ordering::{AcqRel, Relaxed};
+use tightloop_sync::shim::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use tightloop_sync::{Spinner, Wait, deadline_after};
 
 use super::error::Refusal;
 use super::queue::Queue;
 use super::rendezvous::Rendezvous;
+use super::segment::Cursor;
 use super::wait::{self, Role, Side, Waitable};
-use crate::machine::Gap;
+use crate::machine::{Gap, arc_in_place};
 use crate::waiters::Ticket;
 
 #[repr(C)]
@@ -56,20 +57,30 @@ macro_rules! either {
 
 impl<T> Channel<T> {
     pub(super) fn new(capacity: Option<usize>, wait: Wait) -> Arc<Self> {
-        let handles =
-            || Handles { _gap: Gap::NEW, count: AtomicUsize::new(1), spinner: Spinner::new(wait) };
-        // Joining the branches any earlier would copy the queue several times.
-        match capacity {
-            Some(0) => {
+        let handles = || Handles {
+            _gap: Gap::new(),
+            count: AtomicUsize::new(1),
+            spinner: Spinner::new(wait),
+        };
+        // Joining the branches any earlier would copy the queue.
+        let channel = match capacity {
+            Some(0) => arc_in_place(|| {
                 let flavor = Flavor::Rendezvous(Box::new(Rendezvous::new()));
-                Arc::new(Self { sides: [handles(), handles()], capacity, flavor })
-            }
-            _ => Arc::new(Self {
-                sides: [handles(), handles()],
-                capacity,
-                flavor: Flavor::Queue(Queue::new(capacity.unwrap_or(usize::MAX))),
+                Self { sides: [handles(), handles()], capacity, flavor }
             }),
-        }
+            _ => {
+                let limit = capacity.unwrap_or(usize::MAX);
+                let cursors = Cursor::pair(limit);
+                arc_in_place(move || Self {
+                    sides: [handles(), handles()],
+                    capacity,
+                    flavor: Flavor::Queue(Queue::new(limit, cursors)),
+                })
+            }
+        };
+        #[cfg(tightloop_loom)]
+        let channel = Arc::from_std(channel);
+        channel
     }
 
     /// Sends `value`, or gives it to `refused`.
@@ -143,12 +154,12 @@ impl<T> Channel<T> {
             slot.fill(value);
             return Ok(());
         }
-        self.send_waiting(value, timeout).map_err(|(refusal, value)| refused(refusal, value))
+        self.send_waiting((timeout, value)).map_err(|(refusal, value)| refused(refusal, value))
     }
 
     #[cold]
     #[inline(never)]
-    fn send_waiting(&self, value: T, timeout: Option<Duration>) -> Result<(), (Refusal, T)> {
+    fn send_waiting(&self, (timeout, value): (Option<Duration>, T)) -> Result<(), (Refusal, T)> {
         let deadline = timeout.and_then(deadline_after);
         match &self.flavor {
             Flavor::Queue(queue) => {
@@ -278,11 +289,17 @@ impl<T> Channel<T> {
 
     /// The last handle of either side closes the channel, and the last receiver empties it.
     pub(super) fn remove_handle(&self, side: Side) {
-        if self.sides[side as usize].count.fetch_sub(1, AcqRel) == 1 {
-            self.close();
-            if side == Side::Recv && self.len() > 0 {
-                self.discard();
-            }
+        let count = &self.sides[side as usize].count;
+        // Nobody can clone a handle that is being dropped, so a count of 1 is final.
+        if count.load(Acquire) > 1 && count.fetch_sub(1, AcqRel) > 1 {
+            return;
+        }
+        match (&self.flavor, side) {
+            (Flavor::Queue(queue), Side::Send) => _ = queue.close_back(),
+            _ => _ = self.close(),
+        }
+        if side == Side::Recv && self.len() > 0 {
+            self.discard();
         }
     }
 
