@@ -7,6 +7,7 @@ use std::future::ready;
 use tightloop_sync::shim::Mutex;
 
 use super::error::Error;
+use super::join::JoinHandle;
 use super::nursery;
 
 /// Every child's value, in the children's order. The first error cancels the rest.
@@ -26,8 +27,8 @@ pub async fn join_all<T: Send, E: Send>(
     children: impl IntoIterator<Item: Future<Output = Result<T, E>> + Send>,
 ) -> Result<Vec<T>, Error<E>> {
     let handles = nursery(|n| ready(Ok(Vec::from_iter(children.into_iter().map(|c| n.spawn(c))))));
-    let mut handles = handles.await?;
-    Ok(Vec::from_iter(handles.iter_mut().map(|handle| handle.detach().expect("none failed"))))
+    let value = |mut handle: JoinHandle<T>| handle.detach().expect("none failed");
+    Ok(handles.await?.into_iter().map(value).collect())
 }
 
 /// The index and value of the first child to finish, or its error. The rest are cancelled.

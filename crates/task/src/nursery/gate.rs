@@ -84,6 +84,10 @@ impl Gate {
         self.held_up || self.parent.is_some()
     }
 
+    pub(super) fn take_parent(&mut self) -> Option<Waker> {
+        self.parent.take()
+    }
+
     /// Brings a helper that last saw `round` up to date. Returns whether it was a straggler.
     fn catch_up(&mut self, round: &mut u32) -> bool {
         let straggled = std::mem::replace(round, self.round) != self.round;
@@ -202,12 +206,11 @@ impl Scope {
     ///
     /// Only the nursery's future calls this, when it is done or dropped.
     pub(super) unsafe fn end(self: &Arc<Self>) {
-        self.catch(|| self.cancel_while_polled(Cause::End));
-        // SAFETY: what the children borrow is still alive.
-        unsafe { self.run(None) };
-        let parent = self.schedule.with(|schedule| schedule.gate.parent.take());
+        if self.catch(|| self.cancel_while_polled(Cause::End)) != Some(false) {
+            // SAFETY: what the children borrow is still alive.
+            unsafe { self.run(None) };
+        }
         self.release_share();
-        drop(parent);
     }
 
     /// Runs ready children on the polling thread. Without a pace it goes on until there are none.

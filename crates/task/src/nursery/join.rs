@@ -3,10 +3,11 @@
 use std::fmt;
 use std::marker::PhantomData;
 use std::pin::Pin;
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Poll, Waker, ready};
 
 use super::child::Child;
 use super::error::Cancelled;
+use super::schedule::Record;
 use super::scope::Scope;
 
 /// A future for a child's value. Dropping it leaves the child running.
@@ -45,18 +46,40 @@ impl<T> JoinHandle<T> {
     }
 
     /// Lets go of the child, and takes its value if it has ended with one.
-    #[inline]
+    #[inline(always)]
     pub(super) fn detach(&mut self) -> Option<T> {
         let child = self.child.take()?;
         let (value, _joiner) = Scope::release(child, |schedule| {
             let record = schedule.record(child);
             record.detached = true;
-            // SAFETY: the value of a child that has ended belongs to its handle, which is giving up.
-            let value =
-                (record.has_ended() && record.has_value).then(|| unsafe { child.take_value() });
-            (value, record.joiner.take())
+            // SAFETY: this is the child's handle, which is giving up.
+            (unsafe { take_value(child, record) }, record.joiner.take())
         });
         value
+    }
+
+    /// [`detach`](Self::detach) if the child has ended, and otherwise has `waker` woken when it does.
+    #[inline(always)]
+    fn poll_end(&mut self, waker: &Waker) -> Poll<Option<T>> {
+        let Some(child) = self.child else { return Poll::Ready(None) };
+        // Any other waker is foreign code, to be cloned and dropped outside the lock.
+        let sibling = child.sibling_behind(waker);
+        let mut joiner = (sibling.is_none() && !has_ended(child)).then(|| waker.clone());
+        Scope::release_if(child, |schedule| {
+            let record = schedule.record(child);
+            if record.has_ended() {
+                self.child = None;
+                // SAFETY: this is the child's handle, which is giving up.
+                return (Poll::Ready(unsafe { take_value(child, record) }), true);
+            }
+            if let Some(sibling) = sibling {
+                schedule.retain(sibling);
+                // SAFETY: it has just been counted.
+                joiner = Some(unsafe { sibling.waker() });
+            }
+            std::mem::swap(&mut schedule.record(child).joiner, &mut joiner);
+            (Poll::Pending, false)
+        })
     }
 }
 
@@ -65,10 +88,7 @@ impl<T> Future for JoinHandle<T> {
 
     #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        if self.child.is_some_and(|child| wake_at_end(child, cx.waker())) {
-            return Poll::Pending;
-        }
-        match self.detach() {
+        match ready!(self.poll_end(cx.waker())) {
             Some(value) => Poll::Ready(Ok(value)),
             // Otherwise what a sibling saw of a failure would depend on which thread got there first.
             None if Child::current().is_some_and(is_doomed) => Poll::Pending,
@@ -77,33 +97,19 @@ impl<T> Future for JoinHandle<T> {
     }
 }
 
+/// # Safety
+///
+/// The caller is `child`'s handle, to which the value of a child that has ended belongs, and it does
+/// not ask again.
+#[inline(always)]
+unsafe fn take_value<T>(child: Child, record: &Record) -> Option<T> {
+    // SAFETY: the caller's promise.
+    (record.has_ended() && record.has_value).then(|| unsafe { child.take_value() })
+}
+
 #[inline]
 fn has_ended(child: Child) -> bool {
     child.scope().schedule.with(|schedule| schedule.record(child).has_ended())
-}
-
-/// Has `waker` woken when `child` ends. Returns `false` if it has ended already.
-#[inline]
-fn wake_at_end(child: Child, waker: &Waker) -> bool {
-    // Any other waker is foreign code, to be cloned and dropped outside the lock.
-    let sibling = child.sibling_behind(waker);
-    let mut joiner = match sibling {
-        Some(_) => None,
-        None if has_ended(child) => return false,
-        None => Some(waker.clone()),
-    };
-    child.scope().schedule.with(|schedule| {
-        if schedule.record(child).has_ended() {
-            return false;
-        }
-        if let Some(sibling) = sibling {
-            schedule.retain(sibling);
-            // SAFETY: it has just been counted.
-            joiner = Some(unsafe { sibling.waker() });
-        }
-        std::mem::swap(&mut schedule.record(child).joiner, &mut joiner);
-        true
-    })
 }
 
 /// Whether `child`, which is running, will be dropped as soon as it waits.

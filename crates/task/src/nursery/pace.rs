@@ -33,8 +33,9 @@ pub(super) enum Verdict {
 pub(super) struct Pace {
     until_look: u32,
     stride: u32,
-    /// The first and the last look.
-    looks: Option<(Instant, Instant)>,
+    first_look: Option<Instant>,
+    /// The time from the first look to the last.
+    spent: Duration,
     /// That of the child that began at the last look.
     kind: usize,
     slice: Duration,
@@ -44,7 +45,14 @@ impl Pace {
     #[inline]
     pub(super) fn new() -> Self {
         // The usual poll runs one child, and never reads the clock.
-        Self { until_look: 2, stride: 1, looks: None, kind: 0, slice: SLICE }
+        Self {
+            until_look: 2,
+            stride: 1,
+            first_look: None,
+            spent: Duration::ZERO,
+            kind: 0,
+            slice: SLICE,
+        }
     }
 
     /// Counts a child of this `kind` that is about to be polled, while `ready` others wait.
@@ -56,8 +64,10 @@ impl Pace {
 
     #[inline(never)]
     fn look(&mut self, now: Instant, kind: usize, ready: usize) -> Verdict {
-        let (first, last) = self.looks.unwrap_or((now, now));
-        let (elapsed, is_first) = (now - last, self.looks.replace((first, now)).is_none());
+        let is_first = self.first_look.is_none();
+        let spent = self.first_look.map_or(Duration::ZERO, |first| now - first);
+        self.first_look.get_or_insert(now);
+        let elapsed = spent - std::mem::replace(&mut self.spent, spent);
         let each = elapsed / self.stride;
         if !is_first {
             let fitting = STRIDE.as_nanos() as u64 / (each.as_nanos() as u64).max(1);
@@ -83,7 +93,7 @@ impl Pace {
             }
         }
         match helpers {
-            _ if now - first >= self.slice => Verdict::Yield,
+            _ if spent >= self.slice => Verdict::Yield,
             0 => Verdict::GoOn,
             _ => Verdict::Share(helpers),
         }

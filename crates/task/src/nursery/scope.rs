@@ -20,6 +20,7 @@ use super::locals::Locals;
 use super::pool;
 use super::schedule::{Reach, Role, Schedule};
 use crate::lock::Lock;
+use crate::machine::arc_in_place;
 use crate::waiters::Ticket;
 
 pub(super) type Panic = Box<dyn Any + Send>;
@@ -68,13 +69,15 @@ impl Scope {
         deadline: Option<Instant>,
         parent: Option<(Arc<Self>, Role)>,
     ) -> Arc<Self> {
-        let scope = Arc::new(Self {
+        let (runtime, locals) = (Handle::try_current().ok(), Locals::capture());
+        let helpers_moved = Signal::new();
+        let scope = arc_in_place(|| Self {
             progress: Progress::default(),
             schedule: Lock::new(Schedule::new(limit)),
-            helpers_moved: Signal::new(),
+            helpers_moved,
             reach: AtomicU8::new(Reach::Nobody as u8),
-            runtime: Handle::try_current().ok(),
-            locals: Locals::capture(),
+            runtime,
+            locals,
             parent,
             deadline,
             errors: ptr::from_ref(errors).cast(),
@@ -87,7 +90,9 @@ impl Scope {
 
     /// Gives up the nursery's future's part in the count that the children share.
     pub(super) fn release_share(self: &Arc<Self>) {
-        if self.schedule.with(Schedule::release_share) {
+        let (_parent, was_last) =
+            self.schedule.with(|schedule| (schedule.gate.take_parent(), schedule.release_share()));
+        if was_last {
             // SAFETY: `new` leaked that count, and it is given up once.
             unsafe { Arc::decrement_strong_count(Arc::as_ptr(self)) };
         }
@@ -160,11 +165,22 @@ impl Scope {
     /// Runs `last_use` under the lock, and gives up one reference to `child`.
     #[inline(always)]
     pub(super) fn release<R>(child: Child, last_use: impl FnOnce(&mut Schedule) -> R) -> R {
+        Self::release_if(child, |schedule| (last_use(schedule), true))
+    }
+
+    /// [`release`](Self::release), if `section` also returns `true`.
+    #[inline(always)]
+    pub(super) fn release_if<R>(
+        child: Child,
+        section: impl FnOnce(&mut Schedule) -> (R, bool),
+    ) -> R {
         let scope = child.scope_ptr();
         // SAFETY: the children's count keeps the scope alive until whoever frees the last child gives
         // it up, and that thread first waits for this lock.
-        let (outcome, was_last) = unsafe { &(*scope).schedule }
-            .with(|schedule| (last_use(schedule), schedule.release(child)));
+        let mut schedule = unsafe { &(*scope).schedule }.lock();
+        let (outcome, done) = section(&mut schedule);
+        let was_last = done && schedule.release(child);
+        drop(schedule);
         if was_last {
             // SAFETY: `new` leaked that count, and it is given up once.
             unsafe { Arc::decrement_strong_count(scope) };
@@ -212,8 +228,9 @@ impl Scope {
     }
 
     /// [`cancel`](Self::cancel) for a runner, which will itself find the children that this readies.
-    pub(super) fn cancel_while_polled(&self, cause: Cause) {
-        let onlookers = self.schedule.with(|schedule| {
+    /// Returns whether any child has yet to end.
+    pub(super) fn cancel_while_polled(&self, cause: Cause) -> bool {
+        let (onlookers, any_live) = self.schedule.with(|schedule| {
             if matches!(cause, Cause::Cancellation | Cause::Deadline) && !schedule.finished {
                 schedule.cause.get_or_insert(cause);
             }
@@ -224,9 +241,13 @@ impl Scope {
                 Cause::End => Reach::Abandoned,
             });
             self.reach.store(schedule.reach as u8, Release);
-            schedule.onlookers.take_all()
+            let awaited = !schedule.onlookers.is_empty();
+            (awaited.then(|| schedule.onlookers.take_all()), !schedule.is_empty())
         });
-        onlookers.for_each(Waker::wake);
+        if let Some(onlookers) = onlookers {
+            onlookers.for_each(Waker::wake);
+        }
+        any_live
     }
 
     /// Whether those in `role` are cancelled. It looks at the deadline and the parents itself, because
