@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use tightloop::sched::actors::{constant, for_each, mul, rms, sine, take};
 use tightloop::sched::pipeline::Builder;
-use tightloop::sched::{Clock, Flow, Overrun, Rate, Scheduler, Task, Thread};
+use tightloop::sched::{Clock, Flow, Overrun, Rate, Scheduler, Spin, Task, Thread};
 use tightloop_benches::machine::{cpu_time, on_one_core};
 use tightloop_benches::{Sample, Suite, Unit, time};
 
@@ -16,9 +16,12 @@ pub fn rows(suite: &mut Suite) {
     for tasks in [1, 2, 4, 8, 16, 32, 320] {
         let row =
             suite.row(format!("sched/tasks/{tasks}"), format!("{tasks} tasks"), Unit::Percent);
-        row.batch(50).ours(move |n| cpu_share(|| scheduled(tasks, n))).peers(["std threads"]);
+        row.batch(50).ours(move |n| cpu_share(|| scheduled(tasks, Spin::Auto, n)));
+        row.peers(["std threads"]);
         #[cfg(feature = "peers-sched")]
         row.peer("std threads", move |n| cpu_share(|| sleeping_threads(tasks, n)));
+        // The peer only sleeps, and is late by as much as the kernel is. This does the same.
+        row.reference("Spin::Off", move |n| cpu_share(|| scheduled(tasks, Spin::Off, n)));
         if tasks == 32 {
             row.target(4.0);
         }
@@ -73,8 +76,8 @@ fn run_counting(scheduler: Scheduler, tasks: usize, clock: Clock, ticks: u64) {
     assert!(stats.unwrap().iter().all(|task| task.timing.ticks == ticks));
 }
 
-fn scheduled(tasks: usize, ticks: u64) {
-    run_counting(Scheduler::new(), tasks, Rate::hz(1000).into(), ticks);
+fn scheduled(tasks: usize, spin: Spin, ticks: u64) {
+    run_counting(Scheduler::new(), tasks, Clock::new(Rate::hz(1000)).spin(spin), ticks);
 }
 
 #[cfg(feature = "peers-sched")]

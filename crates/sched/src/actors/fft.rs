@@ -28,7 +28,9 @@ impl Plan {
     fn new(len: usize, direction: FftDirection) -> Self {
         let transform =
             FftPlanner::new().plan_fft(if len <= MAX_FRAME { len } else { 0 }, direction);
-        Self { scratch: vec![Complex32::ZERO; transform.get_immutable_scratch_len()], transform }
+        let scratch =
+            transform.get_immutable_scratch_len().max(transform.get_inplace_scratch_len());
+        Self { scratch: vec![Complex32::ZERO; scratch], transform }
     }
 
     #[inline]
@@ -41,7 +43,7 @@ impl Plan {
 pub struct Fft<T> {
     len: usize,
     plan: Plan,
-    /// A frame on its way: the half-length spectrum, or the widened items.
+    /// The half-length spectrum of a real frame that is halved.
     work: Vec<Complex32>,
     /// For real frames that are halved, the real and imaginary parts of `-i/2 · e^(-2πik/len)`.
     twiddles: Option<[Vec<f32>; 2]>,
@@ -59,10 +61,7 @@ pub fn fft<T: Signal>(len: usize) -> Fft<T> {
     };
     Fft {
         len,
-        work: vec![
-            Complex32::ZERO;
-            if real { plan.transform.len() + usize::from(halved) } else { 0 }
-        ],
+        work: vec![Complex32::ZERO; if halved { len / 2 + 1 } else { 0 }],
         twiddles: halved.then(|| [part(f64::sin), part(f64::cos)]),
         plan,
         _input: PhantomData,
@@ -81,21 +80,23 @@ pub fn ifft(len: usize) -> impl Actor<Complex32, Output = Complex32> {
 impl<T: Signal> Actor<T> for Fft<T> {
     type Output = Complex32;
 
-    fn fire(&mut self, input: &[T], output: &mut [Complex32]) -> Result<(), BoxError> {
+    fn fire(&mut self, input: &[T], mut output: &mut [Complex32]) -> Result<(), BoxError> {
         if size_of::<T>() == size_of::<Complex32>() {
             self.plan.run(cast_slice(input), output);
             return Ok(());
         }
-        let frames = cast_slice::<T, f32>(input).chunks_exact(self.len);
-        for (frame, bins) in frames.zip(output.chunks_exact_mut(self.len)) {
+        // Zipping the chunks would divide twice, which shows in a short transform.
+        for frame in cast_slice::<T, f32>(input).chunks(self.len) {
+            let bins;
+            (bins, output) = output.split_at_mut(self.len);
             if let Some(twiddles) = &self.twiddles {
                 let half = self.len / 2;
                 self.plan.run(cast_slice(frame), &mut self.work[..half]);
                 self.work[half] = self.work[0];
                 vectorised!(simd => untangle(simd, &self.work, twiddles, bins));
             } else {
-                self.work.iter_mut().zip(frame).for_each(|(item, &x)| *item = x.into());
-                self.plan.run(&self.work, bins);
+                bins.iter_mut().zip(frame).for_each(|(bin, &x)| *bin = x.into());
+                self.plan.transform.process_with_scratch(bins, &mut self.plan.scratch);
             }
         }
         Ok(())

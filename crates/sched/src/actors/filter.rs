@@ -7,6 +7,7 @@ use std::f64::consts::PI;
 use std::marker::PhantomData;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use fearless_simd::f32x8;
 use fearless_simd::prelude::*;
 
 use super::reduce::MAX_LANES;
@@ -15,9 +16,11 @@ use crate::pipeline::{Actor, MAX_FRAME, Sample, Shape};
 use crate::{BoxError, Rate};
 
 /// The least number of floats that are filtered between two moves of the history.
-const CHUNK: usize = 1024;
+const CHUNK: usize = 32 * UNROLL * LANES;
 /// Vectors of outputs in progress at once, to hide the latency of a multiply-add.
-const UNROLL: usize = 4;
+const UNROLL: usize = 6;
+/// The outputs in one of those. With wider vectors, a short filter would have no taps a vector apart.
+const LANES: usize = 8;
 /// [`downsample`]'s taps for each unit of its factor, which set the width of its transition band.
 const TAPS_PER_FACTOR: usize = 32;
 
@@ -149,55 +152,57 @@ impl<T: Signal, C: Signal> Fir<T, C> {
 /// Neighbouring outputs side by side in the lanes.
 #[inline(always)]
 fn convolve<S: Simd, T>(simd: S, lines: &[Line], mut start: usize, output: &mut [f32]) {
-    let lanes = S::f32s::LEN;
-    let mut blocks = output.chunks_exact_mut(UNROLL * lanes);
-    for block in &mut blocks {
+    let (blocks, rest) = output.as_chunks_mut::<{ UNROLL * LANES }>();
+    for block in blocks {
         let sums = sums::<S, T, UNROLL>(simd, lines, start);
-        for (sum, results) in sums.iter().zip(block.chunks_exact_mut(lanes)) {
+        for (sum, results) in sums.iter().zip(block.chunks_exact_mut(LANES)) {
             sum.store_slice(results);
         }
-        start += UNROLL * lanes;
+        start += UNROLL * LANES;
     }
-    for results in blocks.into_remainder().chunks_mut(lanes) {
+    for results in rest.chunks_mut(LANES) {
         let [sum] = sums::<S, T, 1>(simd, lines, start);
-        if results.len() == lanes {
+        if results.len() == LANES {
             sum.store_slice(results);
         } else {
             results.copy_from_slice(&sum.as_slice()[..results.len()]);
         }
-        start += lanes;
+        start += LANES;
     }
 }
 
+/// Loads are the limit, since most straddle two cache lines. So taps go in pairs that are a vector
+/// apart: what one needs for a vector of outputs, the other needs for the vector before.
 #[inline(always)]
-fn sums<S: Simd, T, const N: usize>(simd: S, lines: &[Line], start: usize) -> [S::f32s; N] {
-    let lanes = S::f32s::LEN;
-    // Even and odd taps are summed apart, which halves the wait for a lone vector.
-    let [mut even, mut odd] = [[S::f32s::splat(simd, 0.0); N]; 2];
+fn sums<S: Simd, T, const N: usize>(simd: S, lines: &[Line], start: usize) -> [f32x8<S>; N] {
+    let apart = LANES / floats::<T>();
+    let load = |items: &[f32], vector| f32x8::from_slice(simd, &items[vector * LANES..][..LANES]);
+    // A pair's taps are summed apart, which halves the wait for a lone vector.
+    let [mut near, mut far] = [[f32x8::splat(simd, 0.0); N]; 2];
     for line in lines {
-        let (pairs, last) = line.taps.as_chunks();
         let mut signal = &line.signal[start..];
-        for &[first, second] in pairs {
-            let items = &signal[..N * lanes + floats::<T>()];
-            accumulate::<S, N>(simd, &mut even, items, first);
-            accumulate::<S, N>(simd, &mut odd, &items[floats::<T>()..], second);
-            signal = &signal[2 * floats::<T>()..];
+        for taps in line.taps.chunks(2 * apart) {
+            let (firsts, seconds) = taps.split_at(apart.min(taps.len()));
+            for (index, (&first, &second)) in firsts.iter().zip(seconds).enumerate() {
+                let items = &signal[index * floats::<T>()..][..(N + 1) * LANES];
+                for vector in 0..N {
+                    near[vector] = load(items, vector).mul_add(first, near[vector]);
+                    far[vector] = load(items, vector + 1).mul_add(second, far[vector]);
+                }
+            }
+            for (index, &tap) in firsts.iter().enumerate().skip(seconds.len()) {
+                let items = &signal[index * floats::<T>()..][..N * LANES];
+                for (vector, sum) in near.iter_mut().enumerate() {
+                    *sum = load(items, vector).mul_add(tap, *sum);
+                }
+            }
+            signal = &signal[taps.len() * floats::<T>()..];
         }
-        if let &[tap] = last {
-            accumulate::<S, N>(simd, &mut even, signal, tap);
-        }
     }
-    for (even, odd) in even.iter_mut().zip(odd) {
-        *even += odd;
+    for (near, far) in near.iter_mut().zip(far) {
+        *near += far;
     }
-    even
-}
-
-#[inline(always)]
-fn accumulate<S: Simd, const N: usize>(simd: S, sums: &mut [S::f32s; N], items: &[f32], tap: f32) {
-    for (sum, items) in sums.iter_mut().zip(items[..N * S::f32s::LEN].chunks_exact(S::f32s::LEN)) {
-        *sum = S::f32s::from_slice(simd, items).mul_add(tap, *sum);
-    }
+    near
 }
 
 /// One output at a time, with its taps side by side in the lanes.
