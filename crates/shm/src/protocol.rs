@@ -88,6 +88,14 @@ impl State {
     }
 }
 
+/// Leaves a line that was just posted to the peer alone, for about as long as the quickest answer takes.
+/// A look before then would fetch the line back, and the answer would have to fetch it again.
+#[inline]
+pub(crate) fn hold_off() {
+    std::hint::spin_loop();
+    std::hint::spin_loop();
+}
+
 /// How far the server has come with one client.
 #[derive(Debug, Default)]
 pub(crate) struct Cursor {

@@ -3,13 +3,14 @@
 use std::fmt;
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use tightloop_sync::{Wait, deadline_after};
 
 use super::{Claim, Shared};
-use crate::layout::{MAX_IN_FLIGHT, NEAR};
-use crate::protocol::{State, Storage, kind};
+use crate::layout::{LINE, MAX_IN_FLIGHT, NEAR};
+use crate::protocol::{State, Storage, hold_off, kind};
 use crate::{Error, Message};
 
 /// How often a caller that never sleeps asks the kernel whether the server lives.
@@ -63,6 +64,10 @@ impl<'a, R: Message + ?Sized> Pending<'a, R> {
         let (shared, slot, request) = (self.shared, self.slot, self.request);
         let answer = || shared.connection.lane.answer(slot, request);
         let mut backoff = shared.spinner.start(deadline);
+        let is_latest = shared.next_number.load(Relaxed) == request.number().wrapping_add(1);
+        if is_latest && request.len() <= LINE {
+            hold_off();
+        }
         let spun = answer().or_else(|| match shared.spinner.wait() {
             Wait::Spin => spin_and_probe(shared, deadline, answer),
             _ => backoff.retry(answer),

@@ -20,6 +20,7 @@ use self::request::Unread;
 pub use self::request::{Request, Responder};
 use self::roster::{Found, Roster};
 use crate::greeting::{self, Contract, Credentials};
+use crate::protocol::hold_off;
 use crate::{Error, Message, Options};
 
 /// Takes requests of type `Q` from any number of clients in turn, to be answered with type `R`. Both are
@@ -216,6 +217,9 @@ impl<Q: Message + ?Sized, R: Message + ?Sized> Server<Q, R> {
         next: impl Fn(&mut Self) -> Option<Result<T, Error>>,
     ) -> Result<T, Error> {
         let mut backoff = self.spinner.start(deadline);
+        if self.roster.take_quick_exchange() {
+            hold_off();
+        }
         loop {
             if let Some(found) = next(self) {
                 self.spinner.finish(&backoff);

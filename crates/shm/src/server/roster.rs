@@ -8,7 +8,7 @@ use std::io;
 use std::mem::{self, MaybeUninit};
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Acquire;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::time::{Duration, Instant};
 
 use rustix::event::Timespec;
@@ -16,15 +16,16 @@ use rustix::event::epoll::{self, CreateFlags, EventData, EventFlags};
 
 use super::Peer;
 use crate::lane::time_left;
-use crate::layout::Side;
+use crate::layout::{LINE, Side};
 use crate::protocol::{Cursor, State, Storage};
 
 /// How often a server that stays awake asks the kernel about its idle clients.
 const LISTEN_EVERY: Duration = Duration::from_micros(20);
 /// A client that made none of so many requests is no longer polled.
 const SWEEP_EVERY: u32 = 4096;
-/// Wake-ups are edges, so their bytes need reading only before the socket fills.
-const DRAIN_EVERY: u32 = 32;
+/// Wake-ups are edges, so their bytes need reading only before the socket fills. The smallest
+/// buffer that Linux allows takes six.
+const DRAIN_EVERY: u32 = 4;
 const BATCH: usize = 64;
 
 #[derive(Debug)]
@@ -66,6 +67,7 @@ pub(super) struct Roster {
     /// Whose turn it is among the active.
     turn: usize,
     served: u32,
+    last_was_short: bool,
     idle: HashMap<u64, Member>,
     listened: Instant,
     pub(super) epoll: Arc<OwnedFd>,
@@ -74,7 +76,15 @@ pub(super) struct Roster {
 impl Roster {
     pub(super) fn new() -> io::Result<Self> {
         let (epoll, listened) = (Arc::new(epoll::create(CreateFlags::CLOEXEC)?), Instant::now());
-        Ok(Self { active: Vec::new(), turn: 0, served: 0, idle: HashMap::new(), listened, epoll })
+        Ok(Self {
+            active: Vec::new(),
+            turn: 0,
+            served: 0,
+            last_was_short: false,
+            idle: HashMap::new(),
+            listened,
+            epoll,
+        })
     }
 
     pub(super) fn len(&self) -> usize {
@@ -89,6 +99,13 @@ impl Roster {
             peer.disconnect();
         }
         self.active.push(Member { peer, cursor: Cursor::default(), called_lately: true, arms: 0 });
+    }
+
+    /// Whether the last request was short, and the next can only come in the same line.
+    #[inline]
+    pub(super) fn take_quick_exchange(&mut self) -> bool {
+        let one_slot = |member: &Member| member.peer.lane().slots_used().load(Relaxed) == 1;
+        mem::take(&mut self.last_was_short) && matches!(&self.active[..], [only] if one_slot(only))
     }
 
     /// Gives each active client a turn, until one has something.
@@ -106,6 +123,7 @@ impl Roster {
                 member.cursor.advance(slot);
                 member.called_lately = true;
                 self.served += 1;
+                self.last_was_short = state.len() <= LINE;
                 return Some(Found::Request(&member.peer, slot, state));
             }
             if gone {
