@@ -248,10 +248,16 @@ fn untuned(suite: &mut Suite) {
             "inproc, 200 bytes from a thread to a task",
             Case { ours: ThreadToTask::NAME, ..stream(Inproc, 200, many) },
         ),
+        // Everyone sleeps here, and where the scheduler puts the two sides would decide the row.
         (
             "async/rtt",
-            "tcp, median round trip, tokio API",
-            in_tasks(Job::new(Tcp, RoundTrip, 200), wire),
+            "tcp, median round trip, tokio API, a core each",
+            in_tasks(Job { apart: true, ..Job::new(Tcp, RoundTrip, 200) }, wire),
+        ),
+        (
+            "async/rtt-one-core",
+            "tcp, median round trip, tokio API, on one core",
+            in_tasks(Job { one_core: true, ..Job::new(Tcp, RoundTrip, 200) }, wire),
         ),
         (
             "async/ipc",

@@ -74,6 +74,8 @@ pub struct Job {
     pub proxied: bool,
     pub curve: bool,
     pub one_core: bool,
+    /// Even a tcp round trip has a core for each side.
+    pub apart: bool,
 }
 
 impl Job {
@@ -88,6 +90,7 @@ impl Job {
             proxied: false,
             curve: false,
             one_core: false,
+            apart: false,
         }
     }
 
@@ -95,7 +98,7 @@ impl Job {
     /// over before the scheduler parts them. Libraries' own threads stay free.
     fn pin(self, core: usize) {
         let sleepers_prefer_one = self.pattern == Pattern::RoundTrip && self.over == Over::Tcp;
-        if !self.one_core && !sleepers_prefer_one {
+        if self.apart || !self.one_core && !sleepers_prefer_one {
             pin(core);
         }
     }

@@ -9,6 +9,7 @@ use tightloop_sync::shim::Mutex;
 use tightloop_sync::{BiasedLock, CachePadded, Signal};
 
 use super::Token;
+use super::attendance::Attendance;
 use super::backstop::Stage;
 use super::inbox::Inbox;
 use super::outbox::Outbox;
@@ -43,12 +44,7 @@ pub(crate) struct Core {
     pub(super) news: CachePadded<AtomicBool>,
     pub arrival: Signal,
     pub watch: Arc<Watch>,
-    /// The receiver has read from the kernel since the reactor last asked.
-    pub attended: AtomicBool,
-    /// The receiver is waiting on `watch` itself.
-    pub expected: AtomicBool,
-    /// The reactor has stopped watching, on the strength of those two.
-    pub deferred: AtomicBool,
+    pub attendance: Attendance,
 }
 
 impl Core {
@@ -79,9 +75,7 @@ impl Core {
             news: CachePadded::default(),
             arrival: Signal::new(),
             watch,
-            attended: false.into(),
-            expected: false.into(),
-            deferred: false.into(),
+            attendance: Attendance::default(),
         }))
     }
 
@@ -130,8 +124,7 @@ impl Core {
 
     /// Has the reactor watch the connections now, for a caller that is going to rely on it.
     pub fn summon(&self) {
-        self.attended.store(false, Relaxed);
-        if self.deferred.load(Relaxed) && self.deferred.swap(false, Relaxed) {
+        if self.attendance.summon() {
             // If this fails, the reactor's own timer is still running.
             let _ = self.watch.delegate(&self.reactor.registry, self.token);
         }

@@ -2,7 +2,6 @@
 
 use std::hash::{BuildHasher, RandomState};
 use std::mem;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use foldhash::HashMap;
@@ -99,7 +98,7 @@ impl Inbox {
             self.warm(core, token);
         }
         if sys::DIRECT && effort == Effort::Read && self.descriptors > self.hot_descriptors {
-            core.attended.store(true, Relaxed);
+            core.attendance.note_read();
             let only =
                 (self.connections.len() == 1).then(|| self.connections.iter().next()).flatten();
             match only.filter(|(_, only)| matches!(only.source, Source::Stream(_)) && !only.paused)

@@ -3,6 +3,7 @@
 //! Callers do their own reads and writes. The context's thread (the reactor) steps in for a caller
 //! that is away. Locks are taken in the order hub, inbox, outbox, and the rest are leaves.
 
+mod attendance;
 mod backlog;
 mod backstop;
 mod burst;

@@ -11,6 +11,10 @@ use crate::transport::Sink;
 
 /// Messages are gathered up to this many bytes for one write.
 pub(super) const CHUNK: usize = 256 << 10;
+/// Long ones are gathered until there are [`WORTH_A_WRITE`], up to this many bytes.
+const LONG_CHUNK: usize = 1 << 20;
+/// Each write costs the kernel a round of wake-ups and acknowledgements, however long it is.
+const WORTH_A_WRITE: usize = 16;
 
 /// Whole messages, or commands, as unencrypted frames.
 #[derive(Default)]
@@ -64,7 +68,8 @@ impl Queue {
 
     /// Whether `len` more bytes would overfill the tail.
     pub fn would_overflow(&self, len: usize) -> bool {
-        self.tail.messages > 0 && self.tail.frames.len() + len > CHUNK
+        let limit = len.saturating_mul(WORTH_A_WRITE).clamp(CHUNK, LONG_CHUNK);
+        self.tail.messages > 0 && self.tail.frames.len() + len > limit
     }
 
     /// Makes room for `len` bytes in the tail.
@@ -79,7 +84,7 @@ impl Queue {
 
     fn take_tail(&mut self) -> Chunk {
         (self.messages, self.bytes) = (self.messages(), self.bytes());
-        self.usual = self.tail.frames.len().min(CHUNK);
+        self.usual = self.tail.frames.len().min(LONG_CHUNK);
         mem::take(&mut self.tail)
     }
 

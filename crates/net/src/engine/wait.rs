@@ -1,6 +1,5 @@
 //! One wait, for a thread or a task, over any number of sources.
 
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use tightloop_sync::{Backoff, Signal, Sleeper, Spinner, Ticket, park_until};
@@ -98,7 +97,7 @@ impl<'a, 'b, S: ?Sized + Source> Waiting<'a, 'b, S> {
         for (source, ticket) in self.sources.iter().zip(&mut self.tickets) {
             source.signal().enlist(ticket, sleeper.clone());
             match source.direct() {
-                Some(Direct(core)) if directly(source) => core.expected.store(true, Relaxed),
+                Some(Direct(core)) if directly(source) => core.attendance.note_waiting(true),
                 Some(Direct(core)) => core.summon(),
                 None => {}
             }
@@ -111,7 +110,7 @@ impl<'a, 'b, S: ?Sized + Source> Waiting<'a, 'b, S> {
             source
                 .direct()
                 .into_iter()
-                .for_each(|Direct(core)| core.expected.store(false, Relaxed));
+                .for_each(|Direct(core)| core.attendance.note_waiting(false));
         }
     }
 

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use foldhash::{HashMap, HashSet};
@@ -77,7 +76,7 @@ impl Hub {
     pub(super) fn on_event(&mut self, event: &mio::event::Event) {
         let token = Token(event.token().0);
         if let Some(Member { core, .. }) = self.sockets.get(&token) {
-            let attended = core.attended.swap(false, Relaxed) || core.expected.load(Relaxed);
+            let attended = core.attendance.review() || core.attendance.is_waiting();
             self.attend(token, attended);
         } else if let Some(Established { core, lane, .. }) = self.connections.get(&token) {
             if event.is_writable() || event.is_error() || event.is_write_closed() {
@@ -98,8 +97,7 @@ impl Hub {
     /// Leaves a socket's connections to its receiver for a while, or reads them and watches again.
     fn attend(&mut self, token: Token, attended: bool) {
         let Some(Member { core, .. }) = self.sockets.get(&token) else { return };
-        let rests = attended || core.serve_all();
-        core.deferred.store(rests, Relaxed);
+        let rests = (attended || core.serve_all()) && core.attendance.try_rest();
         if rests || core.watch.delegate(&core.reactor.registry, token).is_err() {
             self.timers.after(Timer::Attend(token), if attended { AWAY } else { RESPITE });
         }
@@ -144,7 +142,7 @@ impl Hub {
                     let member = self.sockets.get(&token);
                     self.attend(
                         token,
-                        member.is_some_and(|member| member.core.attended.swap(false, Relaxed)),
+                        member.is_some_and(|member| member.core.attendance.review()),
                     );
                 }
                 Timer::Sweep(token) => {
