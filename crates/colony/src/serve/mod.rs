@@ -140,16 +140,9 @@ impl Listener {
             poll(&mut [&mut self.stop, &mut self.events, &mut self.socket]);
             if let Ok(event) = self.events.try_recv() {
                 log(&event.to_string());
-                let left: Vec<_> = match event {
-                    Event::Disconnected { peer, .. } => clients.take(&peer).into_iter().collect(),
-                    // Departures may be among the events that were missed.
-                    Event::Missed(_) => {
-                        let present: HashSet<_> = self.socket.peers().into_iter().collect();
-                        clients.extract_if(|peer| !present.contains(peer)).collect()
-                    }
-                    _ => Vec::new(),
-                };
-                left.into_iter().for_each(|peer| _ = self.orders.send(Order::Left(peer)));
+                for peer in take_departed(&mut clients, event, &self.socket) {
+                    _ = self.orders.send(Order::Left(peer));
+                }
             }
             let Ok(request) = self.socket.try_recv() else { continue };
             let (peer, text) = (request.peer().clone(), &request[0]);
@@ -164,5 +157,19 @@ impl Listener {
                 _ = self.orders.send(Order::Command(peer, command));
             }
         }
+    }
+}
+
+/// Removes and returns the clients that `event` shows to have left.
+#[expect(clippy::mutable_key_type, reason = "a peer is hashed by its identity")]
+fn take_departed(clients: &mut HashSet<Peer>, event: Event, socket: &Router) -> Vec<Peer> {
+    match event {
+        Event::Disconnected { peer, .. } => clients.take(&peer).into_iter().collect(),
+        // Departures may be among the events that were missed.
+        Event::Missed(_) => {
+            let present: HashSet<_> = socket.peers().into_iter().collect();
+            clients.extract_if(|peer| !present.contains(peer)).collect()
+        }
+        _ => Vec::new(),
     }
 }

@@ -4,9 +4,9 @@ use std::time::{Duration, Instant};
 
 use tightloop_grid::frame::Decoder;
 use tightloop_grid::{Size, World};
-use tightloop_net::{Dealer, Security};
+use tightloop_net::{Dealer, Event, Router, Security};
 
-use super::Server;
+use super::{Server, take_departed};
 use crate::client::{Client, News};
 use crate::protocol::{Command, Details, NEXT, Status, WATCH};
 use crate::settings::Settings;
@@ -95,6 +95,25 @@ fn a_stalled_viewer_is_passed_over_and_then_gets_a_keyframe() {
         let message = stalled.recv_timeout(HANG).unwrap();
         assert!(Decoder::new().decode(&message[1]).unwrap().tick() >= now);
     });
+}
+
+#[test]
+#[expect(clippy::mutable_key_type, reason = "a peer is hashed by its identity")]
+fn a_departure_among_missed_events_is_noticed() {
+    let mut server = Router::new().unwrap();
+    let (mut events, endpoint) = (server.events(), server.bind(ANYWHERE).unwrap());
+    let [(_stays, stayer), (goes, goer)] = [(); 2].map(|()| {
+        let client = Dealer::new().unwrap();
+        client.connect(endpoint.to_string()).unwrap();
+        client.send(WATCH).unwrap();
+        (client, server.recv_timeout(HANG).unwrap().peer().clone())
+    });
+    drop(goes);
+    while !matches!(events.recv_timeout(HANG).unwrap(), Event::Disconnected { .. }) {}
+
+    let mut clients = [stayer.clone(), goer.clone()].into();
+    assert_eq!(take_departed(&mut clients, Event::Missed(1), &server), [goer]);
+    assert_eq!(clients, [stayer].into());
 }
 
 #[test]
