@@ -1,6 +1,7 @@
 //! Comparing the working tree with a revision.
 
 use anyhow::{Context, Result};
+use cargo_metadata::Package;
 use regex::Regex;
 
 use super::checkout::{Checkout, KeptFile};
@@ -43,26 +44,39 @@ pub fn compare(revision: &str, filter: Option<&Regex>, args: &Args) -> Result<Ve
 }
 
 fn cases(project: &Project, filter: Option<&Regex>, features: Option<&str>) -> Result<Cases> {
-    let features = features.into_iter().flat_map(|features| ["--features", features]);
-    let benches = project.metadata.packages.iter().find(|package| *package.name == suites::PACKAGE);
+    let features = Vec::from_iter(features.into_iter().flat_map(|list| ["--features", list]));
+    match project.metadata.packages.iter().find(|package| *package.name == suites::PACKAGE) {
+        Some(benches) => our_cases(project, benches, filter, &features),
+        None => criterion_cases(project, filter, &features),
+    }
+}
+
+/// tightloop's side of the rows that match, or without a filter of those that have a target.
+fn our_cases(
+    project: &Project,
+    benches: &Package,
+    filter: Option<&Regex>,
+    features: &[&str],
+) -> Result<Cases> {
+    let mut suites = suites::matching(filter);
+    suites.retain(|suite| benches.targets.iter().any(|target| target.name == *suite));
+    let mut bench = suites::bench(project, &suites, Peers::Without);
     let mut cases = Vec::new();
-    if let Some(benches) = benches {
-        let mut suites = suites::matching(filter);
-        suites.retain(|suite| benches.targets.iter().any(|target| target.name == *suite));
-        let mut bench = suites::bench(project, &suites, Peers::Without);
-        for program in project::build(bench.args(features))?.programs {
-            for row in program.catalog()? {
-                let has_ours = row.contestants.iter().any(|c| c.name == OURS && c.available);
-                if has_ours
-                    && filter.map_or(row.target.is_some(), |filter| filter.is_match(&row.id))
-                {
-                    let case = program.case(format!("{}/{OURS}", row.id));
-                    cases.push((row.id, (case, row.unit)));
-                }
+    for program in project::build(bench.args(features))?.programs {
+        for row in program.catalog()? {
+            let has_ours = row.contestants.iter().any(|c| c.name == OURS && c.available);
+            if has_ours && filter.map_or(row.target.is_some(), |filter| filter.is_match(&row.id)) {
+                let case = program.case(format!("{}/{OURS}", row.id));
+                cases.push((row.id, (case, row.unit)));
             }
         }
-        return Ok(cases);
     }
+    Ok(cases)
+}
+
+/// The criterion benchmarks of any other project.
+fn criterion_cases(project: &Project, filter: Option<&Regex>, features: &[&str]) -> Result<Cases> {
+    let mut cases = Vec::new();
     for program in project::build(project.cargo("bench").arg("--benches").args(features))?.programs
     {
         let Some(found) = program.cases()? else {
