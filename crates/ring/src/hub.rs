@@ -15,8 +15,9 @@ const VACANT: u64 = u64::MAX;
 pub(crate) struct Hub {
     /// Everything before this position has been written.
     head: CachePadded<AtomicU64>,
-    /// Rung when `head` moves or the writer goes; a seat a reader.
-    data: Bell,
+    /// Rung when `head` moves or the writer goes; a seat a reader. Ringing writes to it for a while
+    /// after each sleep, so it is kept apart from what readers keep reading.
+    data: CachePadded<Bell>,
     cursors: Box<[Cursor]>,
     /// No seat from here on has ever been taken.
     seats_used: AtomicUsize,
@@ -53,7 +54,7 @@ impl Hub {
         };
         Ok(Self {
             head: CachePadded::new(AtomicU64::new(0)),
-            data: Bell::new(max_readers),
+            data: CachePadded::new(Bell::new(max_readers)),
             cursors: (0..max_readers).map(cursor).collect(),
             seats_used: AtomicUsize::new(1),
             readers: AtomicUsize::new(1),

@@ -9,7 +9,7 @@ use std::{fmt, iter, mem};
 
 use tightloop_sync::shim::Arc;
 use tightloop_sync::shim::atomic::Ordering::Relaxed;
-use tightloop_sync::{Spinner, Wait};
+use tightloop_sync::{Spinner, Wait, prefetch};
 
 use crate::buffer::{Access, Parts};
 use crate::hub::Cursor;
@@ -173,7 +173,15 @@ impl<T, F: Flavor> Reader<T, F> {
     #[inline]
     fn find_items(&mut self, amount: Amount) -> Result<(), Error> {
         self.window.wrap();
-        if self.window.len() < amount.max { self.look_at_writer(amount.min) } else { Ok(()) }
+        if self.window.len() < amount.max {
+            self.look_at_writer(amount.min)?;
+        }
+        if amount.max == 1
+            && let Some(run) = self.window.begin_run::<T>(1)
+        {
+            prefetch::all_for_reading(self.shared.buffer.parts(self.window.index(), run).0);
+        }
+        Ok(())
     }
 
     #[inline]

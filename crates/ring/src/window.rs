@@ -1,5 +1,10 @@
 //! One end's private view: where it is, and how far it may go without looking at the other end.
 
+use tightloop_sync::prefetch::SHORTEST_RUN;
+
+/// How much an end takes from the other's cache at a time.
+const RUN_BYTES: usize = 8192;
+
 /// What one end has counted. Only slow paths count, so this costs nothing until it is asked for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -79,10 +84,17 @@ impl Window {
         self.stop = self.limit.min(self.lap + self.capacity as u64);
     }
 
-    /// Makes [`has_run`](Self::has_run) fail after at most `run` more steps.
+    /// Calls of a few slots each would take their cache lines from the other end one at a time. If calls
+    /// of `len` are such, this returns how many slots to take together, and makes
+    /// [`has_run`](Self::has_run) fail after them.
     #[inline]
-    pub(crate) fn stop_after(&mut self, run: usize) {
-        self.stop = self.stop.min(self.position + run as u64);
+    pub(crate) fn begin_run<T>(&mut self, len: usize) -> Option<usize> {
+        let bytes = |slots: usize| slots.saturating_mul(size_of::<T>());
+        (bytes(self.len()) >= SHORTEST_RUN && bytes(len) <= RUN_BYTES / 2).then(|| {
+            let run = self.len().min(RUN_BYTES / size_of::<T>().max(1));
+            self.stop = self.stop.min(self.position + run as u64);
+            run
+        })
     }
 
     /// Records a look at the other end, which found `fill` items in the ring.

@@ -16,9 +16,6 @@ use crate::wait::{self, End, Probe};
 use crate::window::Window;
 use crate::{Amount, Error, Flavor, PushError, Spsc, Stats, Vacant};
 
-/// How much short writes take from the readers' caches at a time.
-const RUN_BYTES: usize = 8192;
-
 /// The writing end of an [`spsc`](crate::spsc) or [`broadcast`](crate::broadcast) ring.
 ///
 /// Every write fails with [`Error::Closed`] while the ring has no reader.
@@ -143,16 +140,6 @@ impl<T, F: Flavor> Writer<T, F> {
         Ok(())
     }
 
-    /// Short writes alternate between the slots and the head, so the processor would take the slots'
-    /// cache lines from the readers one at a time. This takes them for a whole run of writes.
-    fn begin_run(&mut self) {
-        let run = RUN_BYTES / size_of::<T>().max(1);
-        let (vacant, _) = self.shared.buffer.parts(self.window.index(), self.window.len().min(run));
-        // SAFETY: the slots are within the window, so no reader looks at them.
-        unsafe { prefetch::claim(vacant) };
-        self.window.stop_after(run);
-    }
-
     /// On success, that many slots from the window's index are vacant.
     #[inline]
     fn room(&mut self, amount: Amount) -> Result<usize, Error> {
@@ -192,11 +179,9 @@ impl<T, F: Flavor> Writer<T, F> {
         if self.window.len() < amount.max {
             self.look_at_readers(amount.min)?;
         }
-        let bytes = |slots: usize| slots.saturating_mul(size_of::<T>());
-        if bytes(amount.max) <= RUN_BYTES / 2
-            && bytes(self.window.len()) >= prefetch::WORTH_CLAIMING
-        {
-            self.begin_run();
+        if let Some(run) = self.window.begin_run::<T>(amount.max) {
+            // SAFETY: the slots are within the window, so no reader looks at them.
+            unsafe { prefetch::claim(self.shared.buffer.parts(self.window.index(), run).0) };
         }
         Ok(())
     }

@@ -1,8 +1,8 @@
 //! Hints that start moving a cache line to this core. On processors other than x86-64 they do nothing.
 
 const LINE: usize = 64;
-/// Fewer bytes gain nothing from [`claim`].
-pub const WORTH_CLAIMING: usize = 4 * LINE;
+/// Fewer bytes gain nothing from [`all_for_reading`] or [`claim`].
+pub const SHORTEST_RUN: usize = 4 * LINE;
 
 /// The line at `address` is about to be read.
 #[inline(always)]
@@ -25,6 +25,14 @@ pub fn for_writing(address: *const u8) {
         std::arch::asm!("prefetchw [{}]", in(reg) address.addr(), options(nostack, readonly, preserves_flags));
     }
     let _ = address;
+}
+
+/// All of `slots` are about to be read, and so slowly that the processor would not look ahead.
+#[inline]
+pub fn all_for_reading<T>(slots: *const [T]) {
+    for offset in (0..slots.len() * size_of::<T>()).step_by(LINE) {
+        for_reading(slots.cast::<u8>().wrapping_add(offset));
+    }
 }
 
 /// Takes the whole cache lines among `slots` from other cores, all at once, and leaves them as they are.

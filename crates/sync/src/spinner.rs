@@ -36,6 +36,8 @@ const LOST_SLICE: Duration = Duration::from_millis(1);
 /// Every so many waits use the full budgets, to find out whether they pay again.
 const PROBE_EVERY: u16 = 64;
 const PROBE_EVERY_BESIDE_HOG: u16 = 2048;
+/// While threads take turns on a core, only one wait in so many times its first yield.
+const TIME_EVERY: u16 = 8;
 
 /// A [`Wait`] policy with a memory of what worked. Keep one for each place that waits.
 ///
@@ -85,10 +87,12 @@ impl Spinner {
     /// Begins one wait.
     #[inline]
     pub fn start(&self, deadline: Option<Instant>) -> Backoff {
-        let (spin_nanos, yields) = match self.until_probe.load(Relaxed) {
+        let until_probe = self.until_probe.load(Relaxed);
+        let (spin_nanos, yields) = match until_probe {
             0 => (MAX_SPIN_NANOS, MAX_YIELDS),
             _ => (self.spin_nanos.load(Relaxed), self.yields.load(Relaxed)),
         };
+        let yields_pay = spin_nanos == 0 && yields == MAX_YIELDS;
         Backoff {
             phase: match self.wait {
                 Wait::Spin => Phase::SpinForever,
@@ -103,6 +107,7 @@ impl Spinner {
             polls: 0,
             pauses: 0,
             shared_core: false,
+            untimed: yields_pay && deadline.is_none() && !until_probe.is_multiple_of(TIME_EVERY),
         }
     }
 
@@ -202,6 +207,8 @@ pub struct Backoff {
     polls: u32,
     pauses: u32,
     shared_core: bool,
+    /// The next yield is not worth two readings of the clock.
+    untimed: bool,
 }
 
 impl Backoff {
@@ -253,6 +260,10 @@ impl Backoff {
                 return false;
             }
             _ => self.phase = Phase::Yield,
+        }
+        if std::mem::take(&mut self.untimed) {
+            thread::yield_now();
+            return true;
         }
         let before = self.since.unwrap_or_else(Instant::now);
         if !self.in_time(before) {

@@ -278,7 +278,7 @@ impl<T> Queue<T> {
             // SAFETY: the back has published this position.
             unsafe { front.cursor.follow(&self.spare) };
         }
-        front.allow(queued);
+        front.allow(front.cursor.fetch(queued));
         Ok(())
     }
 

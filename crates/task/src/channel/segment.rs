@@ -11,6 +11,8 @@ use tightloop_sync::shim::UnsafeCell;
 use tightloop_sync::shim::atomic::AtomicPtr;
 use tightloop_sync::shim::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
+use crate::machine::seldom;
+
 /// A larger bounded channel takes its memory as it fills.
 const MAX_RING_BYTES: usize = 4 << 20;
 /// Spare room in a ring, so that the two ends of a full one do not share cache lines.
@@ -20,9 +22,9 @@ const FIRST_BYTES: usize = if cfg!(tightloop_loom) { 0 } else { 256 };
 const MAX_BYTES: usize = if cfg!(tightloop_loom) { 0 } else { 32 << 10 };
 /// From this size on, a segment is worth the slower allocation that starts its slots on a cache line.
 const ALIGNED_BYTES: usize = 4096;
-/// How much the writer takes from the reader's cache at a time, if values are no larger than the second.
-const CLAIMED_BYTES: usize = 4096;
-const LARGEST_CLAIMED: usize = 256;
+/// How much one end takes from the other's cache at a time, if values are no larger than the second.
+const RUN_BYTES: usize = 4096;
+const LARGEST_IN_RUN: usize = 256;
 
 type Slot<T> = UnsafeCell<MaybeUninit<T>>;
 
@@ -136,23 +138,35 @@ impl<T> Cursor<T> {
         self.end.wrapping_sub(self.position)
     }
 
-    /// Gets the first of `vacant` slots ready for a run of writes, and returns how many that is.
+    /// The first of `ready` slots, if they are worth taking from the other end's cache together.
+    #[inline(always)]
+    fn next_run(&self, ready: usize) -> Option<*mut [Slot<T>]> {
+        let is_long = ready.saturating_mul(size_of::<T>()) >= prefetch::SHORTEST_RUN;
+        (is_long && size_of::<T>() <= LARGEST_IN_RUN && !cfg!(tightloop_loom)).then(|| {
+            seldom();
+            let len = ready.min(self.run()).min(Segment::<T>::slots_in(RUN_BYTES));
+            ptr::slice_from_raw_parts_mut(self.origin.wrapping_add(self.position).cast_mut(), len)
+        })
+    }
+
+    /// Gets the first of `vacant` slots ready for writing, and returns how many that is.
     ///
     /// # Safety
     ///
     /// This is the writer, and the reader has published that it is done with that many slots.
     pub(super) unsafe fn claim(&self, vacant: usize) -> usize {
-        if size_of::<T>() > LARGEST_CLAIMED
-            || vacant.saturating_mul(size_of::<T>()) < prefetch::WORTH_CLAIMING
-            || cfg!(tightloop_loom)
-        {
-            return vacant;
-        }
-        let run = vacant.min(self.run()).min(Segment::<T>::slots_in(CLAIMED_BYTES));
-        let first = self.origin.wrapping_add(self.position).cast_mut();
+        let Some(run) = self.next_run(vacant) else { return vacant };
         // SAFETY: the slots are within the segment, vacant and ours alone.
-        unsafe { prefetch::claim(ptr::slice_from_raw_parts_mut(first, run)) };
-        run
+        unsafe { prefetch::claim(run) };
+        run.len()
+    }
+
+    /// Gets the first of `filled` slots ready for reading, and returns how many that is.
+    #[inline(always)]
+    pub(super) fn fetch(&self, filled: usize) -> usize {
+        let Some(run) = self.next_run(filled) else { return filled };
+        prefetch::all_for_reading(run);
+        run.len()
     }
 
     /// Returns the new position.

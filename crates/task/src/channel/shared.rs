@@ -16,7 +16,7 @@ use super::queue::Queue;
 use super::rendezvous::Rendezvous;
 use super::segment::Cursor;
 use super::wait::{self, Role, Side, Waitable};
-use crate::machine::{Gap, arc_in_place};
+use crate::machine::{Gap, arc_in_place, seldom};
 use crate::waiters::Ticket;
 
 #[repr(C)]
@@ -114,6 +114,7 @@ impl<T> Channel<T> {
         match &self.flavor {
             Flavor::Queue(queue) => queue.vacant()?.fill(take(value)),
             Flavor::Rendezvous(rendezvous) => {
+                seldom();
                 if let Err((refusal, back)) = rendezvous.try_send(take(value)) {
                     *value = Some(back);
                     return Err(refusal);
@@ -137,7 +138,10 @@ impl<T> Channel<T> {
                 Ok(slot) => slot.take(Ok),
                 Err(refusal) => Err(error(refusal)),
             },
-            Flavor::Rendezvous(rendezvous) => rendezvous.try_recv(last).map_err(error),
+            Flavor::Rendezvous(rendezvous) => {
+                seldom();
+                rendezvous.try_recv(last).map_err(error)
+            }
         }
     }
 

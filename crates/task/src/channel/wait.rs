@@ -13,6 +13,7 @@ use tightloop_sync::{Sleeper, Spinner, Wait, park_until};
 
 use super::error::Refusal;
 use crate::budget;
+use crate::machine::seldom;
 use crate::waiters::Ticket;
 
 /// A task lingers for up to about 2 µs in all before it interrupts an end that is busy on another
@@ -198,22 +199,44 @@ impl Place {
     ) -> Poll<Option<R>> {
         let resumed = self.0.is_some();
         if resumed {
+            seldom();
             self.leave(channel, side);
         } else if !budget::spend(cx.waker()) {
             self.0 = Some(Ticket::NONE);
             return Poll::Pending;
         }
+        let outcome = match attempt() {
+            Err(Refusal::NotNow) => {
+                seldom();
+                self.0 = suspend(channel, side, role, cx);
+                if self.0.is_some() {
+                    return Poll::Pending;
+                }
+                return self.poll_again(channel, (side, role), cx, attempt);
+            }
+            outcome => outcome.ok(),
+        };
+        if resumed {
+            budget::renew();
+        }
+        Poll::Ready(outcome)
+    }
+
+    /// [`poll`](Self::poll), when it turns out not to have to wait. A loop there would crowd the caller's.
+    #[cold]
+    #[inline(never)]
+    fn poll_again<R>(
+        &mut self,
+        channel: &impl Waitable,
+        (side, role): (Side, &Role),
+        cx: &Context<'_>,
+        mut attempt: impl FnMut() -> Result<R, Refusal>,
+    ) -> Poll<Option<R>> {
         loop {
             match attempt() {
-                Err(Refusal::NotNow) => {}
-                outcome => {
-                    if resumed {
-                        budget::renew();
-                    }
-                    return Poll::Ready(outcome.ok());
-                }
+                Err(Refusal::NotNow) => self.0 = suspend(channel, side, role, cx),
+                outcome => return Poll::Ready(outcome.ok()),
             }
-            self.0 = suspend(channel, side, role, cx);
             if self.0.is_some() {
                 return Poll::Pending;
             }
