@@ -147,6 +147,7 @@ impl<T, F: Flavor> Reader<T, F> {
         timeout: Option<Duration>,
     ) -> Result<usize, Error> {
         self.items_after(amount, move |reader| {
+            // Close behind a stream, the first look waits too, so that it finds a batch.
             let mut too_soon = reader.spinner.is_pacing()
                 && (reader.window.len() + 1..=reader.capacity()).contains(&amount.min);
             wait::block(reader, amount.min, timeout, |reader| match mem::take(&mut too_soon) {

@@ -88,7 +88,7 @@ fn a_busy_sender_holds_up_no_other_burst(net: &Net) {
 }
 
 fn long_messages_keep_their_place(net: &Net) {
-    let lengths = [5 << 20, 9, 5 << 20, 6 << 20, 5 << 20, 1 << 20, 9, 5 << 20];
+    let lengths = [5 << 20, 9, 5 << 20, 6 << 20, 5 << 20, 1 << 20, 9, 600_000, 5 << 20];
     let options = net.options().send_high_water_mark(HighWaterMark::UNLIMITED);
     let (mut pull, push): (Pull, Push) = net.pair(options);
     let messages = || lengths.into_iter().enumerate().map(|(number, len)| numbered(number, len));

@@ -19,8 +19,8 @@ enum Call {
     Leave(usize),
 }
 
-fn calls() -> impl Strategy<Value = Vec<Call>> {
-    let n = || 0..12usize;
+fn calls(longest: usize) -> impl Strategy<Value = Vec<Call>> {
+    let n = || 0..longest;
     let call = prop_oneof![
         6 => Just(Call::Push),
         3 => n().prop_map(Call::PushSlice),
@@ -145,12 +145,18 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Default::default() })]
 
     #[test]
-    fn spsc_is_a_queue(capacity in 1..10usize, calls in calls()) {
+    fn spsc_is_a_queue(capacity in 1..10usize, calls in calls(12)) {
+        check(spsc::ring(capacity).unwrap(), |_| None, 1, calls);
+    }
+
+    /// Such a ring takes its cache lines in runs, which calls of every length cross.
+    #[test]
+    fn a_long_ring_is_a_queue(capacity in 60..5000usize, calls in calls(1500)) {
         check(spsc::ring(capacity).unwrap(), |_| None, 1, calls);
     }
 
     #[test]
-    fn broadcast_is_a_queue_for_each_reader(capacity in 1..10usize, calls in calls()) {
+    fn broadcast_is_a_queue_for_each_reader(capacity in 1..10usize, calls in calls(12)) {
         check(broadcast::ring(capacity, 3).unwrap(), |writer| writer.subscribe().ok(), 3, calls);
     }
 

@@ -151,8 +151,8 @@ fn convolved<T: Copy + Into<Complex32>, C: Copy + Into<Complex32>>(
 
 #[test]
 fn filters_keep_their_history() {
-    for (len, factor) in
-        [(1, 1), (16, 1), (37, 1), (1, 2), (16, 3), (17, 5), (40, 1100), (1100, 50)]
+    let decimating = [(1, 2), (16, 3), (17, 5), (40, 1100), (1100, 50)];
+    for (len, factor) in [1, 5, 8, 11, 16, 29, 37].map(|len| (len, 1)).into_iter().chain(decimating)
     {
         let (reals, complexes, taps, complex_taps) =
             (random(2300), complex(2300), random(len), complex(len));

@@ -22,9 +22,8 @@ const FIRST_BYTES: usize = if cfg!(tightloop_loom) { 0 } else { 256 };
 const MAX_BYTES: usize = if cfg!(tightloop_loom) { 0 } else { 32 << 10 };
 /// From this size on, a segment is worth the slower allocation that starts its slots on a cache line.
 const ALIGNED_BYTES: usize = 4096;
-/// How much one end takes from the other's cache at a time, if values are no larger than the second.
+/// How much one end takes from the other's cache at a time.
 const RUN_BYTES: usize = 4096;
-const LARGEST_IN_RUN: usize = 256;
 
 type Slot<T> = UnsafeCell<MaybeUninit<T>>;
 
@@ -141,8 +140,9 @@ impl<T> Cursor<T> {
     /// The first of `ready` slots, if they are worth taking from the other end's cache together.
     #[inline(always)]
     fn next_run(&self, ready: usize) -> Option<*mut [Slot<T>]> {
-        let is_long = ready.saturating_mul(size_of::<T>()) >= prefetch::SHORTEST_RUN;
-        (is_long && size_of::<T>() <= LARGEST_IN_RUN && !cfg!(tightloop_loom)).then(|| {
+        // A large value is a run by itself.
+        let bytes = size_of::<T>() + 1..=ready.saturating_mul(size_of::<T>());
+        (bytes.contains(&prefetch::SHORTEST_RUN) && !cfg!(tightloop_loom)).then(|| {
             seldom();
             let len = ready.min(self.run()).min(Segment::<T>::slots_in(RUN_BYTES));
             ptr::slice_from_raw_parts_mut(self.origin.wrapping_add(self.position).cast_mut(), len)

@@ -161,6 +161,7 @@ impl<T> Channel<T> {
         self.send_waiting((timeout, value)).map_err(|(refusal, value)| refused(refusal, value))
     }
 
+    /// The tuple makes this path copy a large value, so that the quick one may build it in its slot.
     #[cold]
     #[inline(never)]
     fn send_waiting(&self, (timeout, value): (Option<Duration>, T)) -> Result<(), (Refusal, T)> {
