@@ -1,4 +1,4 @@
-//! Long inproc messages, which are handed over beside the ring in their own buffers.
+//! Inproc messages that are longer than the ring, and are handed over beside it in their own buffers.
 //!
 //! The writer leaves a gap of one byte in the ring for each, which keeps it in order with the others.
 

@@ -28,8 +28,6 @@ use crate::{Payload, pool};
 const LOOK_AHEAD: usize = 2048;
 /// Longer messages leave that to the processor, which stray requests only disturb.
 const LOOKS_AHEAD_UP_TO: usize = 256;
-/// A message of more pieces is handed over where it can be, which saves the reader's copy.
-const PARCEL_PIECES: usize = 4;
 /// A long lap doubles after this many, so that page faults stay a small part of the work.
 const LAPS_TO_GROW: u64 = 3;
 
@@ -232,10 +230,10 @@ impl<M: Memory> Writer<M> {
         self.open(len).is_ok_and(|window| window < len.min(M::PIECE))
     }
 
-    /// Hands over the `len` bytes that `frames` makes, if they are many and there is a place for
-    /// them, and says whether it did.
+    /// Hands over the `len` bytes that `frames` makes, if they are longer than the ring and there is
+    /// a place for them, and says whether it did.
     pub fn hand_over(&mut self, len: usize, frames: impl FnOnce() -> Vec<u8>) -> bool {
-        let has_place = len > PARCEL_PIECES * M::PIECE
+        let has_place = len > M::CAPACITY
             && self.memory.parcels().is_some_and(Parcels::has_place)
             && self.open(1).is_ok_and(|window| window > 0);
         if let Some(parcels) = self.memory.parcels().filter(|_| has_place) {
