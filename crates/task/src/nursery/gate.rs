@@ -341,11 +341,11 @@ impl Scope {
                 self.helpers_moved.notify_all();
             }
             let Some((child, order)) = next else { break };
-            let start = Instant::now();
+            let start = timesheet.start_poll(Instant::now);
             // SAFETY: the schedule gave us the order, and we have entered and not left.
             let left = unsafe { child.run(order) };
             last = Some((child, left));
-            wasted = timesheet.shows_waste(start, Instant::now());
+            wasted = start.is_some_and(|start| timesheet.shows_waste(start, Instant::now()));
             spent = is_out_of_budget(left);
         }
         std::mem::forget(no_unwinding);

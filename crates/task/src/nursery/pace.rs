@@ -105,16 +105,33 @@ pub(super) struct Timesheet {
     since: Instant,
     in_children: Duration,
     polls: u32,
+    /// Polls until the next series.
+    untimed: u32,
 }
 
 impl Timesheet {
     const POLLS: u32 = 32;
+    /// After a series that paid, so many polls are spared the clock.
+    const TRUSTED_POLLS: u32 = 7 * Self::POLLS;
 
     pub(super) fn new(since: Instant) -> Self {
-        Self { since, in_children: Duration::ZERO, polls: 0 }
+        Self { since, in_children: Duration::ZERO, polls: 0, untimed: 0 }
     }
 
-    /// Counts a child's poll. Returns whether it ends a series in which getting children took longer
+    /// When a child's poll starts, if it is to be timed.
+    pub(super) fn start_poll(&mut self, now: impl FnOnce() -> Instant) -> Option<Instant> {
+        if self.untimed > 0 {
+            self.untimed -= 1;
+            return None;
+        }
+        let start = now();
+        if self.polls == 0 {
+            self.since = start;
+        }
+        Some(start)
+    }
+
+    /// Counts a timed poll. Returns whether it ends a series in which getting children took longer
     /// than running them. The other runners then lose as much to the helper as it gains.
     pub(super) fn shows_waste(&mut self, start: Instant, end: Instant) -> bool {
         self.in_children += end - start;
@@ -123,7 +140,9 @@ impl Timesheet {
             return false;
         }
         let series = std::mem::replace(self, Self::new(end));
-        2 * series.in_children < end - series.since
+        let wasted = 2 * series.in_children < end - series.since;
+        self.untimed = if wasted { 0 } else { Self::TRUSTED_POLLS };
+        wasted
     }
 }
 
@@ -155,10 +174,14 @@ mod tests {
 
     #[test]
     fn a_helper_is_wasted_on_children_that_are_quicker_than_fetching_them() {
+        // Each poll takes 1000 ns with its fetching, and all but the first 100 run for `running`.
         let wasted = |running: u64| {
             let start = Instant::now();
             let (mut sheet, at) = (Timesheet::new(start), |t| start + Duration::from_nanos(t));
-            (1..=100).any(|poll| sheet.shows_waste(at(1000 * poll - running), at(1000 * poll)))
+            (1..=1000).any(|poll| {
+                let start = at(1000 * poll - if poll <= 100 { 900 } else { running });
+                sheet.start_poll(|| start).is_some() && sheet.shows_waste(start, at(1000 * poll))
+            })
         };
         assert_eq!([400, 600].map(wasted), [true, false]);
     }

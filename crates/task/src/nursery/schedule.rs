@@ -217,7 +217,7 @@ impl Schedule {
     }
 
     /// Records what running `child` left, and returns a joiner that is to be woken.
-    #[inline]
+    #[inline(always)]
     pub(super) fn settle(&mut self, child: Child, left: Outcome, by_poller: bool) -> Option<Waker> {
         let record = self.record(child);
         record.has_value = left == Outcome::Value;
