@@ -120,6 +120,7 @@ impl<T> Queue<T> {
             _before_tail: Gap::new(),
             tail: Tail { position, reserved, closed: AtomicBool::new(false) },
             _before_head: Gap::new(),
+            // With a constant 0, the compiler would copy it and both gaps from the stack.
             head: AtomicUsize::new(front.position),
             _before_front: Gap::new(),
             front: End::new(front),

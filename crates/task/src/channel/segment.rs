@@ -141,8 +141,9 @@ impl<T> Cursor<T> {
     #[inline(always)]
     fn next_run(&self, ready: usize) -> Option<*mut [Slot<T>]> {
         // A large value is a run by itself.
-        let bytes = size_of::<T>() + 1..=ready.saturating_mul(size_of::<T>());
-        (bytes.contains(&prefetch::SHORTEST_RUN) && !cfg!(tightloop_loom)).then(|| {
+        let is_small = size_of::<T>() < prefetch::SHORTEST_RUN;
+        let is_long = ready.saturating_mul(size_of::<T>()) >= prefetch::SHORTEST_RUN;
+        (is_small && is_long && !cfg!(tightloop_loom)).then(|| {
             seldom();
             let len = ready.min(self.run()).min(Segment::<T>::slots_in(RUN_BYTES));
             ptr::slice_from_raw_parts_mut(self.origin.wrapping_add(self.position).cast_mut(), len)

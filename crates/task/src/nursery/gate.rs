@@ -326,7 +326,7 @@ impl Scope {
             gate.open.then_some(gate.round)
         });
         let Some(mut round) = entered else { return Stop::Idle };
-        let (no_unwinding, mut timesheet) = (NoUnwinding, Timesheet::new(Instant::now()));
+        let (no_unwinding, mut timesheet) = (NoUnwinding, Timesheet::default());
         let (mut last, mut spent, mut wasted) = (None, false, false);
         loop {
             let mut caught_up = false;
@@ -341,7 +341,7 @@ impl Scope {
                 self.helpers_moved.notify_all();
             }
             let Some((child, order)) = next else { break };
-            let start = timesheet.start_poll(Instant::now);
+            let start = timesheet.times_next().then(Instant::now);
             // SAFETY: the schedule gave us the order, and we have entered and not left.
             let left = unsafe { child.run(order) };
             last = Some((child, left));

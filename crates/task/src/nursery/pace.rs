@@ -65,8 +65,7 @@ impl Pace {
     #[inline(never)]
     fn look(&mut self, now: Instant, kind: usize, ready: usize) -> Verdict {
         let is_first = self.first_look.is_none();
-        let spent = self.first_look.map_or(Duration::ZERO, |first| now - first);
-        self.first_look.get_or_insert(now);
+        let spent = now - *self.first_look.get_or_insert(now);
         let elapsed = spent - std::mem::replace(&mut self.spent, spent);
         let each = elapsed / self.stride;
         if !is_first {
@@ -101,8 +100,10 @@ impl Pace {
 }
 
 /// A helper's account of its time.
+#[derive(Default)]
 pub(super) struct Timesheet {
-    since: Instant,
+    /// When the first poll of this series started.
+    since: Option<Instant>,
     in_children: Duration,
     polls: u32,
     /// Polls until the next series.
@@ -114,33 +115,24 @@ impl Timesheet {
     /// After a series that paid, so many polls are spared the clock.
     const TRUSTED_POLLS: u32 = 7 * Self::POLLS;
 
-    pub(super) fn new(since: Instant) -> Self {
-        Self { since, in_children: Duration::ZERO, polls: 0, untimed: 0 }
-    }
-
-    /// When a child's poll starts, if it is to be timed.
-    pub(super) fn start_poll(&mut self, now: impl FnOnce() -> Instant) -> Option<Instant> {
-        if self.untimed > 0 {
-            self.untimed -= 1;
-            return None;
-        }
-        let start = now();
-        if self.polls == 0 {
-            self.since = start;
-        }
-        Some(start)
+    /// Whether to time the poll that is about to start. Call it once for each.
+    pub(super) fn times_next(&mut self) -> bool {
+        let is_due = self.untimed == 0;
+        self.untimed = self.untimed.saturating_sub(1);
+        is_due
     }
 
     /// Counts a timed poll. Returns whether it ends a series in which getting children took longer
     /// than running them. The other runners then lose as much to the helper as it gains.
     pub(super) fn shows_waste(&mut self, start: Instant, end: Instant) -> bool {
+        let since = *self.since.get_or_insert(start);
         self.in_children += end - start;
         self.polls += 1;
         if self.polls < Self::POLLS {
             return false;
         }
-        let series = std::mem::replace(self, Self::new(end));
-        let wasted = 2 * series.in_children < end - series.since;
+        let series = std::mem::take(self);
+        let wasted = 2 * series.in_children < end - since;
         self.untimed = if wasted { 0 } else { Self::TRUSTED_POLLS };
         wasted
     }
@@ -177,10 +169,10 @@ mod tests {
         // Each poll takes 1000 ns with its fetching, and all but the first 100 run for `running`.
         let wasted = |running: u64| {
             let start = Instant::now();
-            let (mut sheet, at) = (Timesheet::new(start), |t| start + Duration::from_nanos(t));
+            let (mut sheet, at) = (Timesheet::default(), |t| start + Duration::from_nanos(t));
             (1..=1000).any(|poll| {
                 let start = at(1000 * poll - if poll <= 100 { 900 } else { running });
-                sheet.start_poll(|| start).is_some() && sheet.shows_waste(start, at(1000 * poll))
+                sheet.times_next() && sheet.shows_waste(start, at(1000 * poll))
             })
         };
         assert_eq!([400, 600].map(wasted), [true, false]);
